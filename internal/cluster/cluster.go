@@ -1,0 +1,38 @@
+// Package cluster is where coordinator and worker meet. Each sees the other only
+// through an interface here, whose calls are those of cluster.proto: over gRPC
+// between processes, and directly within one.
+package cluster
+
+import (
+	"context"
+	"time"
+
+	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/wire"
+)
+
+const (
+	// HeartbeatInterval is how often a worker reports when nothing changes.
+	HeartbeatInterval = time.Second
+	// HeartbeatTimeout is how long a silent worker stays in the cluster.
+	HeartbeatTimeout = 10 * time.Second
+)
+
+// A Coordinator is what a worker needs of one. It is safe for concurrent use.
+type Coordinator interface {
+	Heartbeat(context.Context, *clusterpb.HeartbeatRequest) (*clusterpb.HeartbeatReply, error)
+	LogIn(ctx context.Context, user, password string) error
+}
+
+// A Worker is what a coordinator needs of one. It is safe for concurrent use.
+// Neither side changes a message once it is passed.
+type Worker interface {
+	Start(context.Context, *clusterpb.Task) error
+	// Read passes a task's frames on to send, the schema first. It returns nil
+	// only when it has sent the complete result.
+	Read(ctx context.Context, taskID string, send func(*wire.Frame) error) error
+	Cancel(ctx context.Context, taskID string) error
+	Warm(context.Context, *clusterpb.Scan) error
+	Flush(ctx context.Context, tableLocation string) error
+	Status(context.Context) (*clusterpb.NodeStatus, error)
+}

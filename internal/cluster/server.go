@@ -1,0 +1,78 @@
+package cluster
+
+import (
+	"context"
+	"strings"
+
+	"github.com/golang-jwt/jwt/v5"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/fault"
+	"github.com/roost-sql/roost/internal/wire"
+)
+
+// IsNodeCall reports whether a gRPC method is one that nodes call on each other.
+func IsNodeCall(method string) bool { return strings.HasPrefix(method, "/roost.cluster.") }
+
+// Authenticate checks that a call comes from a node that knows the secret.
+func Authenticate(ctx context.Context, secret string) error {
+	tokens := metadata.ValueFromIncomingContext(ctx, nodeTokenHeader)
+	if len(tokens) != 1 || nodeSigner(secret).Verify(tokens[0], &jwt.RegisteredClaims{}) != nil {
+		return fault.Unauthenticated.Errorf("the nodes must have the same ROOST_CLUSTER_SECRET, and clocks within %v of each other", nodeTokenLifetime)
+	}
+	return nil
+}
+
+// ServeCoordinator offers c to other processes. The server must call Authenticate.
+func ServeCoordinator(server grpc.ServiceRegistrar, c Coordinator) {
+	clusterpb.RegisterCoordinatorServer(server, coordinatorService{coordinator: c})
+}
+
+type coordinatorService struct {
+	clusterpb.UnimplementedCoordinatorServer
+	coordinator Coordinator
+}
+
+func (s coordinatorService) Heartbeat(ctx context.Context, request *clusterpb.HeartbeatRequest) (*clusterpb.HeartbeatReply, error) {
+	return s.coordinator.Heartbeat(ctx, request)
+}
+
+func (s coordinatorService) LogIn(ctx context.Context, request *clusterpb.LogInRequest) (*clusterpb.Empty, error) {
+	return &clusterpb.Empty{}, s.coordinator.LogIn(ctx, request.User, request.Password)
+}
+
+// ServeWorker offers w to other processes. The server must call Authenticate.
+func ServeWorker(server grpc.ServiceRegistrar, w Worker) {
+	clusterpb.RegisterWorkerServer(server, workerService{worker: w})
+}
+
+type workerService struct {
+	clusterpb.UnimplementedWorkerServer
+	worker Worker
+}
+
+func (s workerService) Start(ctx context.Context, task *clusterpb.Task) (*clusterpb.Empty, error) {
+	return &clusterpb.Empty{}, s.worker.Start(ctx, task)
+}
+
+func (s workerService) Read(task *clusterpb.TaskRef, stream grpc.ServerStreamingServer[clusterpb.Frame]) error {
+	return s.worker.Read(stream.Context(), task.Id, func(frame *wire.Frame) error { return stream.SendMsg(frame) })
+}
+
+func (s workerService) Cancel(ctx context.Context, task *clusterpb.TaskRef) (*clusterpb.Empty, error) {
+	return &clusterpb.Empty{}, s.worker.Cancel(ctx, task.Id)
+}
+
+func (s workerService) Warm(ctx context.Context, scan *clusterpb.Scan) (*clusterpb.Empty, error) {
+	return &clusterpb.Empty{}, s.worker.Warm(ctx, scan)
+}
+
+func (s workerService) Flush(ctx context.Context, table *clusterpb.TableRef) (*clusterpb.Empty, error) {
+	return &clusterpb.Empty{}, s.worker.Flush(ctx, table.Location)
+}
+
+func (s workerService) Status(ctx context.Context, _ *clusterpb.Empty) (*clusterpb.NodeStatus, error) {
+	return s.worker.Status(ctx)
+}

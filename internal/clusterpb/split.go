@@ -1,0 +1,37 @@
+// Package clusterpb is the protocol between a coordinator and its workers. Its
+// Split, Column and Scan are also what connectors and the planner work with, so
+// that a query's inputs are never converted on their way to a worker.
+package clusterpb
+
+import "strconv"
+
+// Location names a split's place, whatever the file's version.
+func (s *Split) Location() string { return s.Path + "#" + strconv.FormatInt(s.FirstRow, 10) }
+
+// TotalBytes is the size of splits in their source.
+func TotalBytes(splits []*Split) (bytes int64) {
+	for _, split := range splits {
+		bytes += split.Bytes
+	}
+	return bytes
+}
+
+// With returns a scan of the same table that reads other splits.
+func (s *Scan) With(splits []*Split, cacheable int) *Scan {
+	return &Scan{
+		Location: s.Location, Columns: s.Columns, Layouts: s.Layouts, Needed: s.Needed,
+		Splits: splits, Cacheable: int32(cacheable),
+	}
+}
+
+// AllColumns returns the position of every column.
+func (s *Scan) AllColumns() []int32 {
+	all := make([]int32, len(s.Columns))
+	for i := range all {
+		all[i] = int32(i)
+	}
+	return all
+}
+
+// SameRoot reports whether two roots give a kernel the same sandbox.
+func SameRoot(a, b *Root) bool { return a.Path == b.Path && a.IsFile == b.IsFile }

@@ -1,0 +1,115 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"math"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+
+	"github.com/roost-sql/roost/internal/predicate"
+)
+
+// chunkRange reads the statistics of one column chunk, which the kernel shows as kernelType.
+func chunkRange(meta *metadata.FileMetaData, group, leaf int, kernelType string) predicate.Range {
+	column := meta.Schema.Column(leaf)
+	stats := meta.RowGroups[group].Columns[leaf].MetaData.Statistics
+	if stats == nil || len(column.ColumnPath()) > 1 || column.MaxRepetitionLevel() > 0 {
+		return predicate.Range{}
+	}
+	var r predicate.Range
+	if nulls := stats.NullCount; nulls != nil && kernelType != `"NULL"` {
+		r.NoNulls, r.AllNull = *nulls == 0, *nulls == meta.RowGroups[group].NumRows
+	}
+	// The older min and max fields are left alone: writers disagreed on their order.
+	if stats.MinValue == nil || stats.MaxValue == nil {
+		return r
+	}
+	low, lowOK := boundKey(column, kernelType, stats.MinValue)
+	high, highOK := boundKey(column, kernelType, stats.MaxValue)
+	if !lowOK || !highOK || low > high {
+		return r
+	}
+	if kernelType == "FLOAT" || kernelType == "DOUBLE" {
+		high = predicate.Float(math.NaN()) // writers leave NaN out; the kernel sorts it last
+	}
+	r.Min, r.Max, r.Bounded = low, high, true
+	return r
+}
+
+// boundKey converts a stored minimum or maximum to the kernel's value for it.
+func boundKey(column *schema.Column, kernelType string, raw []byte) (predicate.Key, bool) {
+	physical := column.PhysicalType()
+	var signed int64
+	var unsigned uint64
+	isInteger := true
+	switch {
+	case physical == parquet.Types.Int32 && len(raw) == 4:
+		unsigned = uint64(binary.LittleEndian.Uint32(raw))
+		signed = int64(int32(unsigned))
+	case physical == parquet.Types.Int64 && len(raw) == 8:
+		unsigned = binary.LittleEndian.Uint64(raw)
+		signed = int64(unsigned)
+	default:
+		isInteger = false
+	}
+
+	family, _, _ := strings.Cut(kernelType, "(")
+	switch family {
+	case "TINYINT", "SMALLINT", "INTEGER", "BIGINT", "DATE":
+		return predicate.Int(signed), isInteger
+	case "UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT":
+		return predicate.Int128(0, unsigned), isInteger
+	case "DECIMAL":
+		if isInteger {
+			return predicate.Int(signed), true
+		}
+		return bigEndianKey(raw)
+	case "TIMESTAMP", "TIMESTAMP WITH TIME ZONE", "TIMESTAMP_NS":
+		scale := timestampScale(column, family)
+		return predicate.Int(signed * scale), isInteger && scale != 0 && signed*scale/scale == signed
+	case "VARCHAR":
+		return predicate.Key(raw), physical == parquet.Types.ByteArray
+	case "BOOLEAN":
+		if len(raw) == 1 {
+			return predicate.Int(int64(raw[0])), true
+		}
+	case "FLOAT":
+		if physical == parquet.Types.Float && len(raw) == 4 {
+			return floatKey(float64(math.Float32frombits(binary.LittleEndian.Uint32(raw))))
+		}
+	case "DOUBLE":
+		if physical == parquet.Types.Double && len(raw) == 8 {
+			return floatKey(math.Float64frombits(binary.LittleEndian.Uint64(raw)))
+		}
+	}
+	return "", false
+}
+
+func floatKey(v float64) (predicate.Key, bool) { return predicate.Float(v), !math.IsNaN(v) }
+
+func bigEndianKey(raw []byte) (predicate.Key, bool) {
+	var wide [16]byte
+	if len(raw) == 0 || len(raw) > len(wide) {
+		return "", false
+	}
+	for i := range wide {
+		wide[i] = byte(int8(raw[0]) >> 7) // extend the sign
+	}
+	copy(wide[len(wide)-len(raw):], raw)
+	return predicate.Int128(int64(binary.BigEndian.Uint64(wide[:8])), binary.BigEndian.Uint64(wide[8:])), true
+}
+
+// timestampScale is how many of the kernel's units make one of the file's, or 0.
+func timestampScale(column *schema.Column, kernelType string) int64 {
+	stored, ok := column.LogicalType().(schema.TimestampLogicalType)
+	if !ok {
+		return 0
+	}
+	if kernelType == "TIMESTAMP_NS" {
+		return map[schema.TimeUnitType]int64{schema.TimeUnitNanos: 1}[stored.TimeUnit()]
+	}
+	return map[schema.TimeUnitType]int64{schema.TimeUnitMillis: 1000, schema.TimeUnitMicros: 1}[stored.TimeUnit()]
+}

@@ -1,0 +1,71 @@
+package connector
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/sqltext"
+)
+
+// NotLoaded is in the error that a query gets for using a column it was not given.
+const NotLoaded = kernel.RefusalPrefix + "a column was not loaded"
+
+// A Part is one place that some of a scan's rows come from.
+type Part struct {
+	From, Where string
+	// Values has an expression for each needed column.
+	Values []string
+}
+
+// StoredName names the column at a position in Rows and in tables made from it.
+// Users' names stay out, so that none can hide a pseudo-column.
+func StoredName(position int) string { return "c" + strconv.Itoa(position) }
+
+// Rows returns a query for the needed columns of all parts, in order.
+func Rows(scan *clusterpb.Scan, parts []Part) string {
+	if len(parts) == 0 {
+		none := Part{From: "range(0)", Where: "false"}
+		for range scan.Needed {
+			none.Values = append(none.Values, "NULL")
+		}
+		parts = []Part{none}
+	}
+	selects := make([]string, len(parts))
+	for i, part := range parts {
+		var items []string
+		for k, j := range scan.Needed {
+			items = append(items, sqltext.Cast(part.Values[k], scan.Columns[j].Type)+" AS "+StoredName(k))
+		}
+		if len(scan.Needed) < len(scan.Columns) {
+			items = append(items, sqltext.String(NotLoaded)+" AS "+placeholder)
+		}
+		selects[i] = "SELECT " + strings.Join(items, ", ") + " FROM " + part.From
+		if part.Where != "" {
+			selects[i] += " WHERE " + part.Where
+		}
+	}
+	return strings.Join(selects, " UNION ALL ")
+}
+
+const placeholder = "not_loaded"
+
+// Relation returns the query that stands for a table. It shows every column,
+// needed or not, because names would otherwise bind differently.
+//
+// A column that was not loaded is a cast that must fail, which the optimizer
+// drops when nothing uses it.
+func Relation(scan *clusterpb.Scan, parts []Part) string {
+	items := make([]string, len(scan.Columns))
+	for j, column := range scan.Columns {
+		items[j] = sqltext.Cast("stored."+placeholder+"::INTEGER::VARCHAR", column.Type)
+	}
+	for k, j := range scan.Needed {
+		items[j] = "stored." + StoredName(k)
+	}
+	for j, column := range scan.Columns {
+		items[j] += " AS " + sqltext.Ident(column.Name)
+	}
+	return "SELECT " + strings.Join(items, ", ") + " FROM (" + Rows(scan, parts) + ") AS stored"
+}

@@ -1,0 +1,154 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/roost-sql/roost/cache"
+	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/sqltree"
+)
+
+// A binder asks the kernel about queries. In place of each table it puts an
+// empty one with the same columns, so binding reads no file.
+type binder struct {
+	kernel *kernel.Kernel
+	// bindings is keyed by the time zone and the SQL, which names each table's schema.
+	bindings *cache.Memory[string, *binding]
+
+	mu sync.Mutex
+	// users counts, for each stand-in that exists, the queries being bound to it.
+	users map[string]int
+}
+
+// maxStandIns is where the stand-ins of schemas long gone are cleared out.
+const maxStandIns = 10_000
+
+// A binding is what the kernel says of a query. It is shared, and never changed.
+type binding struct {
+	kernel.Output
+	schemaBytes []byte
+	// reads has, by slot, the scans in the kernel's plan.
+	reads [][]kernel.Scan
+}
+
+func newBinder(k *kernel.Kernel) *binder {
+	return &binder{kernel: k, bindings: cache.NewMemory[string, *binding](64 << 20), users: map[string]int{}}
+}
+
+// A standIn is an empty table, named after the slot and the columns it stands for.
+type standIn struct {
+	name string
+	scan *clusterpb.Scan
+}
+
+func standInsFor(snapshots []*connector.Snapshot) []standIn {
+	standIns := make([]standIn, len(snapshots))
+	for slot, snapshot := range snapshots {
+		digest := sha256.New()
+		for _, column := range snapshot.Scan.Columns {
+			digest.Write([]byte(column.Name + "\x00" + column.Type + "\x00"))
+		}
+		scan := &clusterpb.Scan{Columns: snapshot.Scan.Columns, Needed: snapshot.Scan.AllColumns()}
+		standIns[slot] = standIn{fmt.Sprintf("t%d_%x", slot, digest.Sum(nil)[:16]), scan}
+	}
+	return standIns
+}
+
+// withSQL calls do with the query on its stand-ins.
+func (b *binder) withSQL(ctx context.Context, template sqltree.Template, standIns []standIn, do func(sql string) error) error {
+	relations := make([]string, len(standIns))
+	for slot, s := range standIns {
+		part := connector.Part{From: s.name}
+		for i := range s.scan.Columns {
+			part.Values = append(part.Values, connector.StoredName(i))
+		}
+		relations[slot] = connector.Relation(s.scan, []connector.Part{part})
+	}
+	if err := b.hold(ctx, standIns); err != nil {
+		return err
+	}
+	defer b.release(standIns)
+	return do(template.Fill(relations))
+}
+
+// hold creates the stand-ins that are missing, and keeps all until release.
+func (b *binder) hold(ctx context.Context, standIns []standIn) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.users) > maxStandIns {
+		for name, users := range b.users {
+			if users == 0 && b.kernel.Exec(context.WithoutCancel(ctx), "DROP TABLE "+name) == nil {
+				delete(b.users, name)
+			}
+		}
+	}
+	for _, s := range standIns {
+		if _, exists := b.users[s.name]; !exists {
+			if err := b.kernel.Exec(ctx, "CREATE TABLE IF NOT EXISTS "+s.name+" AS "+connector.Rows(s.scan, nil)); err != nil {
+				return err
+			}
+			b.users[s.name] = 0
+		}
+	}
+	for _, s := range standIns {
+		b.users[s.name]++
+	}
+	return nil
+}
+
+func (b *binder) release(standIns []standIn) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, s := range standIns {
+		b.users[s.name]--
+	}
+}
+
+func (b *binder) bind(ctx context.Context, q *query) (*binding, error) {
+	standIns := standInsFor(q.snapshots)
+	names := make([]string, len(standIns))
+	for slot, s := range standIns {
+		names[slot] = s.name
+	}
+	key := q.settings.TimeZone + "\x00" + q.template.Fill(names)
+	if known, ok := b.bindings.Get(key); ok && q.settings.Context == nil {
+		return known, nil
+	}
+
+	bound := &binding{reads: make([][]kernel.Scan, len(standIns))}
+	err := b.withSQL(ctx, q.template, standIns, func(sql string) (err error) {
+		var planning sync.WaitGroup
+		defer planning.Wait()
+		if len(standIns) > 0 {
+			planning.Go(func() {
+				// Some plans cannot be serialized. Their tables are then read in full.
+				scans, _ := b.kernel.Scans(ctx, q.settings, sql)
+				for _, scan := range scans {
+					if slot := slices.Index(names, scan.Table); slot >= 0 {
+						bound.reads[slot] = append(bound.reads[slot], scan)
+					}
+				}
+			})
+		}
+		bound.Output, err = b.kernel.Describe(ctx, q.settings, sql)
+		return err
+	})
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		return nil, err
+	}
+	bound.schemaBytes = flight.SerializeSchema(bound.Schema, memory.DefaultAllocator)
+	if q.settings.Context == nil {
+		b.bindings.Put(key, bound, 4*int64(len(key)+len(bound.schemaBytes)))
+	}
+	return bound, nil
+}

@@ -1,0 +1,144 @@
+// Package coordinator takes a statement from its text to tasks running on
+// workers: it parses, resolves names, pins snapshots, binds, plans and
+// schedules. It knows nothing of Flight, and holds no state that a client would
+// miss after a restart.
+package coordinator
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/roost-sql/roost/cache"
+	"github.com/roost-sql/roost/internal/auth"
+	"github.com/roost-sql/roost/internal/catalog"
+	"github.com/roost-sql/roost/internal/cluster"
+	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/connector/parquet"
+	"github.com/roost-sql/roost/internal/fileversion"
+	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/release"
+	"github.com/roost-sql/roost/internal/wire"
+	"github.com/roost-sql/roost/scheduler"
+)
+
+// A Source is a folder or file whose tables appear in a schema.
+type Source struct{ Schema, Path string }
+
+// Options configures a Coordinator.
+type Options struct {
+	Sources []Source
+	// SplitBytes is where large files are cut. The default is parquet.DefaultSplitBytes.
+	SplitBytes    int64
+	Administrator auth.Administrator
+	// Secret is the cluster secret.
+	Secret string
+	// Dial reaches the workers that join.
+	Dial scheduler.Dial
+	Log  *zap.Logger
+}
+
+// A Coordinator is safe for concurrent use.
+type Coordinator struct {
+	options   Options
+	settings  *clusterpb.Settings
+	kernel    *kernel.Kernel
+	catalog   *catalog.Catalog
+	scheduler *scheduler.Scheduler
+	binder    *binder
+	// statements is keyed by their text.
+	statements *cache.Memory[string, *statement]
+
+	relayedBytes atomic.Int64
+}
+
+var _ cluster.Coordinator = (*Coordinator)(nil)
+
+// planningMemory is for a kernel that sees no rows.
+const planningMemory = 1 << 30
+
+// New returns a coordinator with no workers.
+func New(ctx context.Context, options Options) (*Coordinator, error) {
+	if options.SplitBytes == 0 {
+		options.SplitBytes = parquet.DefaultSplitBytes
+	}
+	settings := &clusterpb.Settings{
+		Release:          release.Version,
+		PasswordRequired: options.Administrator.Password != "",
+		TokenSalt:        options.Administrator.Salt(options.Secret),
+	}
+	for _, source := range options.Sources {
+		root, err := parquet.FindRoot(source.Path)
+		if err != nil {
+			return nil, err
+		}
+		settings.Roots = append(settings.Roots, root)
+	}
+	dirs, files := parquet.Sandbox(settings.Roots)
+	// One thread means none of its own: each statement runs on its caller's.
+	k, err := kernel.Open(ctx, kernel.Options{Threads: 1, Memory: planningMemory, Dirs: dirs, Files: files, Planning: true})
+	if err != nil {
+		return nil, err
+	}
+	c := &Coordinator{
+		options:    options,
+		settings:   settings,
+		kernel:     k,
+		catalog:    catalog.New(),
+		scheduler:  scheduler.New(scheduler.NewMembership(options.Dial, options.Log)),
+		binder:     newBinder(k),
+		statements: cache.NewMemory[string, *statement](64 << 20),
+	}
+	connector := parquet.New(k, settings.Roots, options.SplitBytes)
+	for i, source := range options.Sources {
+		c.catalog.Add(source.Schema, connector.Source(settings.Roots[i]))
+	}
+	return c, nil
+}
+
+// Close hangs up on the workers.
+func (c *Coordinator) Close() {
+	c.scheduler.Close()
+	c.kernel.Close()
+}
+
+// Settings are those that workers must share.
+func (c *Coordinator) Settings() *clusterpb.Settings { return c.settings }
+
+// LogIn implements cluster.Coordinator.
+func (c *Coordinator) LogIn(_ context.Context, user, password string) error {
+	return c.options.Administrator.Check(user, password)
+}
+
+// Heartbeat implements cluster.Coordinator.
+func (c *Coordinator) Heartbeat(ctx context.Context, report *clusterpb.HeartbeatRequest) (*clusterpb.HeartbeatReply, error) {
+	want, has := c.settings, report.Applied
+	if has.GetRelease() == want.Release && has.PasswordRequired == want.PasswordRequired &&
+		slices.Equal(has.TokenSalt, want.TokenSalt) && slices.EqualFunc(has.Roots, want.Roots, clusterpb.SameRoot) {
+		return &clusterpb.HeartbeatReply{Joined: true}, c.scheduler.Heartbeat(ctx, report)
+	}
+	settings := proto.CloneOf(want)
+	for _, root := range settings.Roots {
+		// Looked up now, since a folder may have been replaced. A file has none,
+		// because renaming a new one over it is routine.
+		if info, err := fileversion.Stat(root.Path); err == nil && !root.IsFile {
+			root.Inode = info.Inode
+		}
+	}
+	return &clusterpb.HeartbeatReply{Settings: settings}, nil
+}
+
+// Relay passes on a task's result, for a client that does not go to the worker.
+func (c *Coordinator) Relay(ctx context.Context, workerID, taskID string, send func(*wire.Frame) error) error {
+	worker, err := c.scheduler.Find(workerID)
+	if err != nil {
+		return err
+	}
+	return worker.Read(ctx, taskID, func(frame *wire.Frame) error {
+		c.relayedBytes.Add(int64(frame.Len()))
+		return send(frame)
+	})
+}

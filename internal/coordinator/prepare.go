@@ -1,0 +1,91 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/sqltree"
+)
+
+// A Prepared describes a statement without running it.
+type Prepared struct {
+	// Result may have other types than an execution has, if they depend on parameters.
+	Result     *arrow.Schema
+	Parameters *arrow.Schema
+}
+
+// Prepare checks a statement and describes it.
+func (c *Coordinator) Prepare(ctx context.Context, session Session, sql string) (*Prepared, error) {
+	session = session.WithDefaults()
+	s, err := c.parse(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
+	tree, types := s.query, make([]arrow.DataType, len(s.parameters))
+	if s.procedure != nil {
+		tree = sqltree.Rows(s.procedure.columns, nil)
+	} else if len(s.parameters) > 0 {
+		return c.prepareWithParameters(ctx, s, session)
+	}
+	_, bound, err := c.bind(ctx, tree, session, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &Prepared{bound.Schema, parameterSchema(s.parameters, types)}, nil
+}
+
+func (c *Coordinator) prepareWithParameters(ctx context.Context, s *statement, session Session) (*Prepared, error) {
+	q, err := c.resolve(ctx, s.query, session, nil)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := withBindTimeout(ctx)
+	defer cancel()
+	var types []arrow.DataType
+	var output kernel.Output
+	err = c.binder.withSQL(ctx, q.template, standInsFor(q.snapshots), func(sql string) (err error) {
+		if types, err = c.kernel.ParameterTypes(ctx, q.settings, sql, s.parameters); err == nil {
+			output, err = c.kernel.Describe(ctx, q.settings, sql)
+		}
+		return err
+	})
+	if errors.Is(err, kernel.ErrUnresolved) {
+		output.Schema, err = c.guessResult(ctx, s, session), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Prepared{output.Schema, parameterSchema(s.parameters, types)}, nil
+}
+
+// guessResult describes a result whose types depend on the parameters. It has at
+// least one column, because JDBC takes a statement with none for an update.
+func (c *Coordinator) guessResult(ctx context.Context, s *statement, session Session) *arrow.Schema {
+	nulls := map[string]sqltree.Expr{}
+	for _, name := range s.parameters {
+		nulls[name] = sqltree.Null()
+	}
+	if _, bound, err := c.bind(ctx, s.query, session, nulls); err == nil {
+		return bound.Schema
+	}
+	return arrow.NewSchema([]arrow.Field{{Name: "unknown", Type: arrow.Null, Nullable: true}}, nil)
+}
+
+// parameterSchema asks for text where any type would do, since JDBC must be told one.
+func parameterSchema(names []string, types []arrow.DataType) *arrow.Schema {
+	fields := make([]arrow.Field, len(names))
+	for i, name := range names {
+		fields[i] = arrow.Field{Name: "$" + name, Type: types[i], Nullable: true}
+		switch t := types[i].(type) {
+		case nil, *arrow.NullType, *arrow.DictionaryType:
+			fields[i].Type = arrow.BinaryTypes.String
+		case *arrow.TimestampType:
+			// JDBC writes milliseconds, whatever unit it is asked for.
+			fields[i].Type = &arrow.TimestampType{Unit: arrow.Millisecond, TimeZone: t.TimeZone}
+		}
+	}
+	return arrow.NewSchema(fields, nil)
+}

@@ -1,0 +1,155 @@
+package coordinator
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/roost-sql/roost/internal/catalog"
+	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/fault"
+	"github.com/roost-sql/roost/internal/sqltree"
+)
+
+// A procedure does its work on the coordinator. Its rows then leave as the
+// result of a constant query, like any other.
+type procedure struct {
+	columns    []sqltree.RowColumn
+	takesTable bool
+	run        func(*Coordinator, context.Context, catalog.Table) ([][]sqltree.Expr, error)
+}
+
+var procedures = map[string]*procedure{
+	"system.warm":  {columnsOf("table VARCHAR", "splits BIGINT", "rows BIGINT"), true, (*Coordinator).warm},
+	"system.flush": {columnsOf("table VARCHAR"), true, (*Coordinator).flush},
+	"system.status": {columnsOf("node VARCHAR", "location VARCHAR", "running_tasks BIGINT", "result_bytes BIGINT",
+		"spool_bytes BIGINT", "cache_bytes BIGINT", "cache_segments BIGINT", "pending_fills BIGINT",
+		"splits_from_cache BIGINT", "splits_from_source BIGINT"), false, (*Coordinator).status},
+}
+
+func columnsOf(definitions ...string) []sqltree.RowColumn {
+	columns := make([]sqltree.RowColumn, len(definitions))
+	for i, definition := range definitions {
+		columns[i].Name, columns[i].Type, _ = strings.Cut(definition, " ")
+	}
+	return columns
+}
+
+func findProcedure(call *sqltree.Call) (p *procedure, argument sqltree.Expr, err error) {
+	name := strings.ToLower(strings.Join(call.Path, "."))
+	switch p = procedures[name]; {
+	case p == nil:
+		return nil, nil, fault.User.Errorf("there is no procedure %q; there are %s", name, strings.Join(slices.Sorted(maps.Keys(procedures)), ", "))
+	case !p.takesTable && len(call.Args) > 0:
+		return nil, nil, fault.User.Errorf("%s takes no arguments", name)
+	case !p.takesTable:
+		return p, nil, nil
+	case len(call.Args) != 1:
+		return nil, nil, fault.User.Errorf("%s takes the name of a table, as in CALL %[1]s('orders')", name)
+	}
+	return p, call.Args[0].Expr, nil
+}
+
+// call runs the statement's procedure, and returns the query for its result.
+func (c *Coordinator) call(ctx context.Context, s *statement, session Session, values map[string]sqltree.Expr) (*sqltree.Query, error) {
+	var table catalog.Table
+	if s.procedure.takesTable {
+		argument := s.argument
+		if parameter, ok := argument.(*sqltree.Parameter); ok {
+			argument = values[parameter.Name]
+		}
+		name, ok := argument.(*sqltree.Literal)
+		if !ok || name.Kind != sqltree.StringLiteral {
+			return nil, fault.User.Errorf("give the table's name as a string, such as 'orders' or 'sales.orders'")
+		}
+		var err error
+		if table, err = c.findTable(ctx, session, name.Text); err != nil {
+			return nil, err
+		}
+	}
+	rows, err := s.procedure.run(c, ctx, table)
+	return sqltree.Rows(s.procedure.columns, rows), err
+}
+
+// findTable takes a name as SQL would write it, or else as the folder has it.
+func (c *Coordinator) findTable(ctx context.Context, session Session, name string) (catalog.Table, error) {
+	lookup := c.catalog.Lookup(session.Schema)
+	table, err := lookup.Table(ctx, []string{name})
+	if err == nil {
+		return table, nil
+	}
+	if q, parseErr := c.parseQuery(ctx, "TABLE "+name); parseErr == nil {
+		if block, ok := q.Body.(*sqltree.Select); ok {
+			if from, ok := block.From.(*sqltree.Table); ok {
+				return lookup.Table(ctx, from.Path)
+			}
+		}
+	}
+	return table, err
+}
+
+// settleWait is how long warming waits for files that have just been written.
+const settleWait = 5 * time.Second
+
+func (c *Coordinator) warm(ctx context.Context, table catalog.Table) ([][]sqltree.Expr, error) {
+	snapshot, err := settledSnapshot(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	var rows int64
+	for _, split := range snapshot.Scan.Splits {
+		rows += split.Rows
+	}
+	summary := []sqltree.Expr{sqltree.String(table.String()), sqltree.Int(int64(len(snapshot.Scan.Splits))), sqltree.Int(rows)}
+	return [][]sqltree.Expr{summary}, c.scheduler.Warm(ctx, snapshot)
+}
+
+func settledSnapshot(ctx context.Context, table catalog.Table) (*connector.Snapshot, error) {
+	for deadline := time.Now().Add(settleWait); ; {
+		snapshot, err := snapshotOf(ctx, table)
+		if err != nil {
+			return nil, err
+		}
+		young := slices.IndexFunc(snapshot.Scan.Splits, func(s *clusterpb.Split) bool { return !s.Settled })
+		if young < 0 {
+			return snapshot, nil
+		}
+		if time.Now().After(deadline) {
+			return nil, fault.Conflict.Errorf("%s cannot be cached yet: it keeps changing, or is dated by a clock ahead of this one", snapshot.Scan.Splits[young].Path)
+		}
+		select {
+		case <-time.After(settleWait / 50):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+func (c *Coordinator) flush(ctx context.Context, table catalog.Table) ([][]sqltree.Expr, error) {
+	table.Forget()
+	return [][]sqltree.Expr{{sqltree.String(table.String())}}, c.scheduler.Flush(ctx, table.Location())
+}
+
+func (c *Coordinator) status(ctx context.Context, _ catalog.Table) ([][]sqltree.Expr, error) {
+	row := func(node, location string, s *clusterpb.NodeStatus) []sqltree.Expr {
+		values := []sqltree.Expr{sqltree.String(node), sqltree.String(location)}
+		for _, n := range []int64{
+			s.RunningTasks, s.ResultBytes, s.SpoolBytes, s.CacheBytes, s.CacheSegments, s.PendingFills, s.SplitsFromCache, s.SplitsFromSource,
+		} {
+			values = append(values, sqltree.Int(n))
+		}
+		return values
+	}
+	members, statuses, err := c.scheduler.Statuses(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rows := [][]sqltree.Expr{row("coordinator", "", &clusterpb.NodeStatus{ResultBytes: c.relayedBytes.Load()})}
+	for i, member := range members {
+		rows = append(rows, row(member.ID, member.Location, statuses[i]))
+	}
+	return rows, nil
+}

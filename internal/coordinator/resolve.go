@@ -1,0 +1,85 @@
+package coordinator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/roost-sql/roost/internal/catalog"
+	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/planner"
+	"github.com/roost-sql/roost/internal/sqltree"
+)
+
+// A query has its names resolved, its tables pinned and its clock fixed.
+type query struct {
+	planner.Resolved
+	template  sqltree.Template
+	snapshots []*connector.Snapshot // by slot
+	settings  kernel.Settings
+}
+
+func (c *Coordinator) resolve(ctx context.Context, tree *sqltree.Query, session Session, values map[string]sqltree.Expr) (*query, error) {
+	began := time.Now()
+	n := &names{Coordinator: c, ctx: ctx, session: session, lookup: c.catalog.Lookup(session.Schema)}
+	resolved, err := planner.Resolve(tree, n, values)
+	if err != nil {
+		return nil, err
+	}
+	q := &query{Resolved: resolved, template: sqltree.Print(resolved.Query), settings: kernel.Settings{TimeZone: session.TimeZone}}
+	if resolved.ReadsContext {
+		q.settings.Context = &clusterpb.Context{UnixMicros: began.UnixMicro(), User: session.User, Catalog: catalog.Name, Schema: session.Schema}
+	}
+	for _, table := range n.tables {
+		snapshot, err := snapshotOf(ctx, table)
+		if err != nil {
+			return nil, err
+		}
+		q.snapshots = append(q.snapshots, snapshot)
+	}
+	return q, nil
+}
+
+func snapshotOf(ctx context.Context, table catalog.Table) (*connector.Snapshot, error) {
+	snapshot, err := table.Snapshot(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("table %s: %w", table, err)
+	}
+	return snapshot, nil
+}
+
+// names implements planner.Names for one query.
+type names struct {
+	*Coordinator
+	ctx     context.Context
+	session Session
+	lookup  *catalog.Lookup
+	tables  []catalog.Table // by slot
+}
+
+func (n *names) Table(path []string) (planner.Table, error) {
+	table, err := n.lookup.Table(n.ctx, path)
+	if err != nil {
+		return planner.Table{}, err
+	}
+	slot := slices.IndexFunc(n.tables, func(t catalog.Table) bool { return t.Location() == table.Location() })
+	if slot < 0 {
+		slot, n.tables = len(n.tables), append(n.tables, table)
+	}
+	return planner.Table{Slot: slot, Catalog: catalog.Name, Schema: table.Schema, Name: table.Name()}, nil
+}
+
+func (n *names) TableNames(schemaPath []string) ([]string, error) {
+	schema, err := n.catalog.Schema(n.session.Schema, schemaPath...)
+	if err != nil {
+		return nil, err
+	}
+	return n.Coordinator.TableNames(n.ctx, schema)
+}
+
+func (n *names) ColumnName(expression string) (string, error) {
+	return n.kernel.ColumnName(n.ctx, expression)
+}

@@ -1,0 +1,92 @@
+// Package fault sorts errors into the few classes that a caller acts on, and
+// is the only place where those classes meet gRPC codes.
+package fault
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// Class says whose problem an error is.
+type Class int
+
+// The classes. An error that has none is Internal.
+const (
+	Internal        Class = iota // a defect in Roost or the kernel
+	User                         // the request is wrong, and will be wrong again
+	NotFound                     // the request names something that does not exist
+	Unsupported                  // the request is valid, but Roost cannot do it
+	Unauthenticated              // the caller is not known
+	Resources                    // a limit on memory, disk or work was reached
+	External                     // a source is damaged or cannot be read
+	Conflict                     // a source changed under the query; run it again
+	Unavailable                  // a node cannot be reached; try again
+	Canceled                     // the caller gave up
+	Timeout                      // the caller's deadline passed
+)
+
+var codeOf = map[Class]codes.Code{
+	Internal:        codes.Internal,
+	User:            codes.InvalidArgument,
+	NotFound:        codes.NotFound,
+	Unsupported:     codes.Unimplemented,
+	Unauthenticated: codes.Unauthenticated,
+	Resources:       codes.ResourceExhausted,
+	External:        codes.FailedPrecondition,
+	Conflict:        codes.Aborted,
+	Unavailable:     codes.Unavailable,
+	Canceled:        codes.Canceled,
+	Timeout:         codes.DeadlineExceeded,
+}
+
+type classified struct {
+	class Class
+	error
+}
+
+func (c *classified) Unwrap() error { return c.error }
+
+// Errorf is fmt.Errorf for an error of this class.
+func (c Class) Errorf(format string, args ...any) error {
+	return &classified{c, fmt.Errorf(format, args...)}
+}
+
+// ClassOf returns the outermost class in err's chain.
+func ClassOf(err error) Class {
+	if c, ok := errors.AsType[*classified](err); ok {
+		return c.class
+	}
+	switch {
+	case errors.Is(err, context.Canceled):
+		return Canceled
+	case errors.Is(err, context.DeadlineExceeded):
+		return Timeout
+	}
+	return Internal
+}
+
+// ToStatus prepares err to leave in a gRPC reply.
+func ToStatus(err error) error {
+	if _, isStatus := status.FromError(err); isStatus {
+		return err
+	}
+	return status.Error(codeOf[ClassOf(err)], err.Error())
+}
+
+// FromStatus undoes ToStatus on the calling side.
+func FromStatus(err error) error {
+	s, isStatus := status.FromError(err)
+	if err == nil || !isStatus {
+		return err
+	}
+	for class, code := range codeOf {
+		if code == s.Code() {
+			return class.Errorf("%s", s.Message())
+		}
+	}
+	return errors.New(s.Message())
+}

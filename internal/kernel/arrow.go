@@ -1,0 +1,65 @@
+package kernel
+
+/*
+#include <stdint.h>
+#include <stdlib.h>
+
+// The bindings wrap these only behind a build tag. Handles are opaque pointers.
+void *duckdb_to_arrow_schema(void *options, void **types, char **names, uint64_t count, void *out);
+void *duckdb_data_chunk_to_arrow(void *options, void *chunk, void *out);
+const char *duckdb_error_data_message(void *error);
+void duckdb_destroy_error_data(void **error);
+*/
+import "C"
+
+import (
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/cdata"
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+)
+
+// arrowSchema maps the kernel's types to nullable Arrow fields.
+func (c *connection) arrowSchema(names []string, types []duckdb.LogicalType) (*arrow.Schema, error) {
+	var options duckdb.ArrowOptions
+	duckdb.ConnectionGetArrowOptions(c.handle, &options)
+	defer duckdb.DestroyArrowOptions(&options)
+
+	// One spare element gives even an empty list an address.
+	cNames := make([]*C.char, len(names)+1)
+	cTypes := make([]unsafe.Pointer, len(names)+1)
+	for i, name := range names {
+		cNames[i], cTypes[i] = C.CString(name), types[i].Ptr
+	}
+	defer func() {
+		for _, name := range cNames {
+			C.free(unsafe.Pointer(name))
+		}
+	}()
+	out := C.calloc(1, C.size_t(unsafe.Sizeof(cdata.CArrowSchema{})))
+	defer C.free(out)
+	if err := takeError(C.duckdb_to_arrow_schema(options.Ptr, &cTypes[0], &cNames[0], C.uint64_t(len(names)), out)); err != nil {
+		return nil, err
+	}
+	return cdata.ImportCArrowSchema((*cdata.CArrowSchema)(out))
+}
+
+// arrowBatch copies chunk into memory that the returned batch owns.
+func arrowBatch(options duckdb.ArrowOptions, chunk duckdb.DataChunk, schema *arrow.Schema) (arrow.RecordBatch, error) {
+	out := C.calloc(1, C.size_t(unsafe.Sizeof(cdata.CArrowArray{})))
+	defer C.free(out)
+	if err := takeError(C.duckdb_data_chunk_to_arrow(options.Ptr, chunk.Ptr, out)); err != nil {
+		return nil, err
+	}
+	defer cdata.ReleaseCArrowArray((*cdata.CArrowArray)(out))
+	return cdata.ImportCRecordBatchWithSchema((*cdata.CArrowArray)(out), schema)
+}
+
+func takeError(data unsafe.Pointer) error {
+	if data == nil {
+		return nil
+	}
+	defer C.duckdb_destroy_error_data(&data)
+	return decodeError(C.GoString(C.duckdb_error_data_message(data)))
+}

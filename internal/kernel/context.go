@@ -1,0 +1,61 @@
+package kernel
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/sqltext"
+)
+
+const (
+	now     = "getvariable('context').now"
+	user    = "getvariable('context').user"
+	catalog = "getvariable('context').catalog"
+	schema  = "getvariable('context').schema"
+)
+
+// contextFunctions are hidden by macros that read Settings.Context. Left alone,
+// each node would read its own clock, and show its kernel's user and catalog.
+// Hiding them, not rewriting calls, leaves it to the binder to tell the bare
+// word "user" from a column of that name.
+var contextFunctions = map[string]string{
+	"now":                    now,
+	"get_current_timestamp":  now,
+	"transaction_timestamp":  now,
+	"today":                  now + "::DATE",
+	"current_date":           now + "::DATE",
+	"get_current_time":       now + "::TIMETZ",
+	"current_localtime":      now + "::TIMESTAMP::TIME",
+	"current_localtimestamp": now + "::TIMESTAMP",
+	"user":                   user,
+	"current_user":           user,
+	"current_role":           user,
+	"session_user":           user,
+	"current_catalog":        catalog,
+	"current_database":       catalog,
+	"current_schema":         schema,
+}
+
+// ReadsContext reports whether a function or bare word, in lower case, may come
+// to one of the functions that read Settings.Context.
+func ReadsContext(name string) bool {
+	switch name {
+	case "current_timestamp", "current_time", "localtime", "localtimestamp", "ago":
+		return true
+	}
+	return contextFunctions[name] != ""
+}
+
+func contextMacros() string {
+	var sql strings.Builder
+	for name, value := range contextFunctions {
+		fmt.Fprintf(&sql, "CREATE MACRO %s() AS %s;", sqltext.Ident(name), value)
+	}
+	return sql.String()
+}
+
+func setContext(c *clusterpb.Context) string {
+	return fmt.Sprintf("SET VARIABLE context = {'now': make_timestamptz(%d), 'user': %s, 'catalog': %s, 'schema': %s};",
+		c.UnixMicros, sqltext.String(c.User), sqltext.String(c.Catalog), sqltext.String(c.Schema))
+}

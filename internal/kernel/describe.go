@@ -1,0 +1,171 @@
+package kernel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/roost-sql/roost/internal/sqltext"
+)
+
+// ErrUnresolved reports a result whose types depend on a parameter's value.
+var ErrUnresolved = errors.New("the result's types depend on its parameters")
+
+// Output is the result of a query as clients get it.
+type Output struct {
+	// Schema has the kernel's names, and is nullable throughout.
+	Schema *arrow.Schema
+	// Before and After go around the query to make it return Schema's types.
+	// They are empty when it does so already.
+	Before, After string
+}
+
+// Describe binds a query without running it.
+func (k *Kernel) Describe(ctx context.Context, settings Settings, sql string) (Output, error) {
+	conn, err := k.connect(ctx, settings)
+	if err != nil {
+		return Output{}, err
+	}
+	defer conn.close()
+	names, types, err := conn.columns(sql)
+	if err != nil {
+		return Output{}, err
+	}
+	defer destroyTypes(types)
+
+	var out Output
+	casts, positions := make([]string, len(types)), make([]string, len(types))
+	for i, t := range types {
+		positions[i] = fmt.Sprintf("c%d", i)
+		casts[i] = positions[i]
+		for _, r := range replacementsIn(t) {
+			casts[i] = fmt.Sprintf("replace_type(%s, NULL::%s, NULL::%s)", casts[i], r.from, r.to)
+		}
+	}
+	if !slices.Equal(casts, positions) {
+		out.Before = "SELECT " + strings.Join(casts, ", ") + " FROM ("
+		out.After = ") AS result(" + strings.Join(positions, ", ") + ")"
+		if _, types, err = conn.columns(out.Before + sql + out.After); err != nil {
+			return Output{}, err
+		}
+		defer destroyTypes(types)
+	}
+	out.Schema, err = conn.arrowSchema(names, types)
+	return out, err
+}
+
+func (c *connection) columns(sql string) ([]string, []duckdb.LogicalType, error) {
+	statement, err := c.prepare(sql)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer duckdb.DestroyPrepare(&statement)
+	names := make([]string, duckdb.PreparedStatementColumnCount(statement))
+	types := make([]duckdb.LogicalType, len(names))
+	for i := range names {
+		names[i] = duckdb.PreparedStatementColumnName(statement, duckdb.IdxT(i))
+		types[i] = duckdb.PreparedStatementColumnLogicalType(statement, duckdb.IdxT(i))
+	}
+	if duckdb.NParams(statement) > 0 && slices.ContainsFunc(types, unresolved) {
+		destroyTypes(types)
+		return nil, nil, ErrUnresolved
+	}
+	return names, types, nil
+}
+
+func unresolved(t duckdb.LogicalType) bool {
+	return t.Ptr == nil || duckdb.GetTypeId(t) == duckdb.TypeInvalid || duckdb.GetTypeId(t) == duckdb.TypeAny
+}
+
+// ParameterTypes returns the type that the kernel expects of each named
+// parameter of a query, or nil for one that could be of any type.
+func (k *Kernel) ParameterTypes(ctx context.Context, settings Settings, sql string, names []string) ([]arrow.DataType, error) {
+	conn, err := k.connect(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.close()
+	statement, err := conn.prepare(sql)
+	if err != nil {
+		return nil, err
+	}
+	defer duckdb.DestroyPrepare(&statement)
+
+	types := make([]arrow.DataType, len(names))
+	for i, name := range names {
+		var index duckdb.IdxT
+		if duckdb.BindParameterIndex(statement, &index, name) == duckdb.StateError {
+			continue
+		}
+		t := []duckdb.LogicalType{duckdb.ParamLogicalType(statement, index)}
+		if !unresolved(t[0]) {
+			// A type that Arrow lacks stays open too: it can be sent as text.
+			if schema, err := conn.arrowSchema([]string{name}, t); err == nil {
+				types[i] = schema.Field(0).Type
+			}
+		}
+		destroyTypes(t)
+	}
+	return types, nil
+}
+
+type replacement struct{ from, to string }
+
+// replacements are for the types that the kernel's Arrow export gets wrong, or
+// turns into something that drivers misread.
+var replacements = map[duckdb.Type]replacement{
+	duckdb.TypeHugeInt:  {"HUGEINT", "DECIMAL(38,0)"}, // the cast checks the range; the export does not
+	duckdb.TypeUHugeInt: {"UHUGEINT", "DECIMAL(38,0)"},
+	duckdb.TypeBigNum:   {"BIGNUM", "VARCHAR"},
+	duckdb.TypeBit:      {"BIT", "VARCHAR"},
+	duckdb.TypeTimeTZ:   {"TIMETZ", "VARCHAR"}, // the export drops the offset
+	duckdb.TypeVariant:  {"VARIANT", "JSON"},
+}
+
+// replacementsIn lists the replacements that t needs, at any depth.
+func replacementsIn(t duckdb.LogicalType) []replacement {
+	id := duckdb.GetTypeId(t)
+	if r, ok := replacements[id]; ok {
+		return []replacement{r}
+	}
+	if id == duckdb.TypeEnum {
+		// JDBC would show the dictionary's indices.
+		labels := make([]string, duckdb.EnumDictionarySize(t))
+		for i := range labels {
+			labels[i] = sqltext.String(duckdb.EnumDictionaryValue(t, duckdb.IdxT(i)))
+		}
+		return []replacement{{"ENUM(" + strings.Join(labels, ", ") + ")", "VARCHAR"}}
+	}
+	children := childTypes(t)
+	defer destroyTypes(children)
+	var all []replacement
+	for _, child := range children {
+		for _, r := range replacementsIn(child) {
+			if !slices.Contains(all, r) {
+				all = append(all, r)
+			}
+		}
+	}
+	return all
+}
+
+func childTypes(t duckdb.LogicalType) (children []duckdb.LogicalType) {
+	switch duckdb.GetTypeId(t) {
+	case duckdb.TypeList:
+		children = append(children, duckdb.ListTypeChildType(t))
+	case duckdb.TypeArray:
+		children = append(children, duckdb.ArrayTypeChildType(t))
+	case duckdb.TypeMap:
+		children = append(children, duckdb.MapTypeKeyType(t), duckdb.MapTypeValueType(t))
+	case duckdb.TypeStruct, duckdb.TypeUnion:
+		for i := range duckdb.StructTypeChildCount(t) {
+			children = append(children, duckdb.StructTypeChildType(t, i))
+		}
+	}
+	return children
+}

@@ -1,0 +1,61 @@
+package kernel
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/roost-sql/roost/internal/fault"
+)
+
+// decodeError turns the kernel's JSON error into a classified one. The JSON
+// form has no excerpt of the statement, which would show Roost's own SQL.
+func decodeError(message string) error {
+	var e struct {
+		Type    string `json:"exception_type"`
+		Message string `json:"exception_message"`
+	}
+	start := max(strings.IndexByte(message, '{'), 0)
+	if json.Unmarshal([]byte(message[start:]), &e) != nil {
+		e.Type, e.Message, _ = strings.Cut(message, " Error: ")
+	}
+	return classify(e.Type, e.Message)
+}
+
+// An Error is a failure that the kernel reported.
+type Error struct {
+	// Kind is the kernel's name for it, such as "Binder" or "Conversion".
+	Kind    string
+	Message string
+}
+
+func (e *Error) Error() string { return e.Kind + " Error: " + e.Message }
+
+// RefusalPrefix marks a string as the message of the error that casting it to a
+// number raises. A call of error() would be plainer, but it is volatile, and
+// with it in a query the optimizer leaves joins as cross products.
+const RefusalPrefix = "refused: "
+
+func classify(kind, message string) error {
+	if _, reason, isRefusal := strings.Cut(message, "Could not convert string '"+RefusalPrefix); isRefusal {
+		reason, _, _ = strings.Cut(reason, "'")
+		return fault.User.Errorf("%s%s", RefusalPrefix, reason)
+	}
+	class := fault.User
+	switch strings.ToLower(kind) {
+	case "out of memory":
+		class = fault.Resources
+	case "io", "data corruption", "invalid", "permission":
+		class = fault.External
+	case "internal", "fatal":
+		class = fault.Internal
+		message, _, _ = strings.Cut(message, "\n") // drop the stack trace
+	}
+	return class.Errorf("%w", &Error{kind, message})
+}
+
+// IsCorruption reports whether err may come from a damaged database file.
+func IsCorruption(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && (e.Kind == "Data Corruption" || e.Kind == "IO" || e.Kind == "Serialization")
+}

@@ -1,0 +1,285 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/sqltext"
+	"github.com/roost-sql/roost/internal/sqltree"
+)
+
+// A Table is what a name resolved to.
+type Table struct {
+	// Slot is the same for every mention of one table in a query.
+	Slot                  int
+	Catalog, Schema, Name string
+}
+
+// Names answers what Resolve cannot work out from the tree.
+type Names interface {
+	Table(path []string) (Table, error)
+	// TableNames lists a schema, or the current one for an empty path.
+	TableNames(schemaPath []string) ([]string, error)
+	// ColumnName is the kernel's name for a column that has no alias.
+	ColumnName(expression string) (string, error)
+}
+
+// A Resolved query has no name left that the kernel would look up in its own
+// catalog or on disk, and gives the columns of the original the same names.
+type Resolved struct {
+	Query *sqltree.Query
+	// ReadsContext says that the query may ask for the time, the user or the schema.
+	ReadsContext bool
+	// ReadsOwnClock says that it reads a clock that cannot be fixed, so two
+	// kernels may disagree on what is constant in it.
+	ReadsOwnClock bool
+}
+
+// Resolve replaces tables by scans and parameters by their values. Parameters
+// that have no value stay.
+//
+//	WITH c AS (FROM t) SELECT main.u.x + $1 FROM c, main.u
+//
+//	WITH cte_1 AS (FROM <0> AS t)
+//	SELECT u.x + 7 AS "(main.u.x + $1)" FROM cte_1 AS c, <1> AS u
+//
+// CTEs get new names. Should the kernel ever scope one differently from us, it
+// then finds nothing, instead of a file or a system view of that name.
+func Resolve(q *sqltree.Query, names Names, values map[string]sqltree.Expr) (Resolved, error) {
+	r := &resolver{names: names, values: values}
+	r.Query = r.query(q, scope{}, nil)
+	return r.Resolved, r.err
+}
+
+type resolver struct {
+	Resolved
+	names  Names
+	values map[string]sqltree.Expr
+	ctes   int
+	err    error // the first
+}
+
+// A scope is what is visible at a point of the query, the innermost last.
+type scope struct {
+	ctes   []cte
+	tables []visibleTable
+}
+
+type cte struct{ name, renamed string }
+
+// A visibleTable has no alias, so its columns may be qualified by its schema.
+type visibleTable struct {
+	Table
+	node  *sqltree.Table
+	alias string
+}
+
+func (s scope) with(c cte) scope {
+	s.ctes = append(slices.Clip(s.ctes), c)
+	return s
+}
+
+func (s scope) findCTE(path []string) (renamed []string, found bool) {
+	// "recurring.c" is the whole of a recursive CTE that has a key.
+	if len(path) > 2 || len(path) == 2 && !sameName(path[0], "recurring") {
+		return nil, false
+	}
+	last := len(path) - 1
+	for _, c := range slices.Backward(s.ctes) {
+		if sameName(c.name, path[last]) {
+			return append(slices.Clone(path[:last]), c.renamed), true
+		}
+	}
+	return nil, false
+}
+
+func sameName(a, b string) bool { return sqltext.Fold(a) == sqltext.Fold(b) }
+
+func (r *resolver) keep(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+// query resolves q. self is set when q is the definition of a recursive CTE.
+func (r *resolver) query(q *sqltree.Query, s scope, self *cte) *sqltree.Query {
+	with := slices.Clone(q.With)
+	for i, definition := range with {
+		r.ctes++
+		c := cte{definition.Name, fmt.Sprintf("cte_%d", r.ctes)}
+		var recursion *cte
+		if definition.Recursive {
+			recursion = &c
+		}
+		with[i].Name, with[i].Query = c.renamed, r.query(definition.Query, s, recursion)
+		with[i].Key = slices.Clone(definition.Key)
+		for k, key := range definition.Key {
+			with[i].Key[k].Expr = r.node(key.Expr, s).(sqltree.Expr)
+		}
+		s = s.with(c)
+	}
+	if block, ok := q.Body.(*sqltree.Select); ok {
+		s = r.enter(block.From, s)
+	}
+
+	rest := q
+	if len(with) > 0 {
+		rest = new(*q)
+		rest.With = nil
+	}
+	rest = sqltree.Map(rest, func(child sqltree.Node) sqltree.Node {
+		if union, ok := child.(*sqltree.SetOp); ok && self != nil {
+			anchor, step := r.query(union.Operands[0], s, nil), r.query(union.Operands[1], s.with(*self), nil)
+			return &sqltree.SetOp{Operator: union.Operator, Operands: []*sqltree.Query{anchor, step}}
+		}
+		return r.node(child, s)
+	})
+	if len(with) > 0 {
+		rest.With = with
+	}
+	return rest
+}
+
+// enter adds the tables of a FROM clause to the scope.
+func (r *resolver) enter(from sqltree.Relation, s scope) scope {
+	var tables []visibleTable
+	var collect func(sqltree.Relation)
+	collect = func(relation sqltree.Relation) {
+		switch relation := relation.(type) {
+		case *sqltree.Join:
+			collect(relation.Left)
+			collect(relation.Right)
+		case *sqltree.Table:
+			if _, isCTE := s.findCTE(relation.Path); !isCTE && relation.Alias.Name == "" && r.err == nil {
+				table, err := r.names.Table(relation.Path)
+				r.keep(err)
+				tables = append(tables, visibleTable{table, relation, relation.Path[len(relation.Path)-1]})
+			}
+		}
+	}
+	collect(from)
+	// FROM a.t, b.t is allowed, but two subqueries cannot both be called t.
+	for i, t := range tables {
+		if slices.ContainsFunc(tables, func(o visibleTable) bool { return sameName(o.Name, t.Name) && o.Schema != t.Schema }) {
+			tables[i].alias = t.Schema + "." + t.Name
+		}
+	}
+	s.tables = append(slices.Clip(s.tables), tables...)
+	return s
+}
+
+func (r *resolver) node(n sqltree.Node, s scope) sqltree.Node {
+	if r.err != nil {
+		return n
+	}
+	children := func(child sqltree.Node) sqltree.Node { return r.node(child, s) }
+	switch n := n.(type) {
+	case *sqltree.Query:
+		return r.query(n, s, nil)
+	case *sqltree.Select:
+		return r.keepNames(n, sqltree.Map(n, children))
+	case *sqltree.Table:
+		return r.table(n, s)
+	case *sqltree.ShowTables:
+		return r.showTables(n)
+	case *sqltree.TableFunction:
+		f := *n
+		f.Call = sqltree.Map(n.Call, children)
+		return &f
+	case *sqltree.Parameter:
+		if value := r.values[n.Name]; value != nil {
+			return value
+		}
+	case *sqltree.Column:
+		return r.column(n, s)
+	case *sqltree.Call:
+		return r.call(sqltree.Map(n, children))
+	}
+	return sqltree.Map(n, children)
+}
+
+func (r *resolver) table(t *sqltree.Table, s scope) sqltree.Relation {
+	alias := t.Alias
+	if alias.Name == "" {
+		alias.Name = t.Path[len(t.Path)-1]
+	}
+	if renamed, isCTE := s.findCTE(t.Path); isCTE {
+		return &sqltree.Table{Path: renamed, Alias: alias, Sample: t.Sample}
+	}
+	for _, visible := range s.tables {
+		if visible.node == t {
+			alias.Name = visible.alias
+		}
+	}
+	table, err := r.names.Table(t.Path)
+	r.keep(err)
+	return &sqltree.Scan{Slot: table.Slot, Alias: alias, Sample: t.Sample}
+}
+
+func (r *resolver) showTables(show *sqltree.ShowTables) sqltree.Relation {
+	names, err := r.names.TableNames(show.From)
+	r.keep(err)
+	rows := make([][]sqltree.Expr, len(names))
+	for i, name := range names {
+		rows[i] = []sqltree.Expr{sqltree.String(name)}
+	}
+	return &sqltree.Derived{Query: sqltree.Rows([]sqltree.RowColumn{{Name: "name", Type: "VARCHAR"}}, rows)}
+}
+
+// column drops a catalog and schema, which a scan does not have.
+func (r *resolver) column(c *sqltree.Column, s scope) sqltree.Expr {
+	r.ReadsContext = r.ReadsContext || kernel.ReadsContext(sqltext.Fold(c.Path[len(c.Path)-1]))
+	if len(c.Path) < 3 {
+		return c
+	}
+	for _, t := range slices.Backward(s.tables) {
+		for _, qualifier := range [][]string{{t.Catalog, t.Schema, t.Name}, {t.Catalog, t.Name}, {t.Schema, t.Name}} {
+			if len(c.Path) > len(qualifier) && slices.EqualFunc(c.Path[:len(qualifier)], qualifier, sameName) {
+				return &sqltree.Column{Path: append([]string{t.alias}, c.Path[len(qualifier):]...)}
+			}
+		}
+	}
+	return c
+}
+
+func (r *resolver) call(c *sqltree.Call) sqltree.Expr {
+	name := c.Name()
+	r.ReadsOwnClock = r.ReadsOwnClock || name == "age" && len(c.Args) < 2
+	if kernel.ReadsContext(name) {
+		r.ReadsContext = true
+		if len(c.Path) > 1 && len(c.Args) == 0 && name != "ago" {
+			return sqltree.NewCall(name) // a schema would get past the macro that hides it
+		}
+	}
+	return guardSize(c)
+}
+
+// keepNames gives each column that resolving changed the name it would have had.
+func (r *resolver) keepNames(before, after *sqltree.Select) *sqltree.Select {
+	for i, item := range before.Items {
+		if item.Name == "" && item.Expr != after.Items[i].Expr && namedAfterItsText(item.Expr) && r.err == nil {
+			after.Items[i].Name, r.err = r.names.ColumnName(sqltree.Print(item.Expr).Fill(nil))
+		}
+	}
+	return after
+}
+
+func namedAfterItsText(e sqltree.Expr) bool {
+	if _, isColumn := e.(*sqltree.Column); isColumn {
+		return false
+	}
+	expands := false
+	sqltree.Inspect(e, func(n sqltree.Node) bool {
+		switch n := n.(type) {
+		case *sqltree.Star:
+			expands = true
+		case *sqltree.Form:
+			return n.Keyword != "UNPACK"
+		case *sqltree.Query:
+			return false
+		}
+		return true
+	})
+	return !expands
+}

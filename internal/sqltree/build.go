@@ -1,0 +1,57 @@
+package sqltree
+
+import "strconv"
+
+// Null returns the literal NULL.
+func Null() Expr { return &Literal{Kind: NullLiteral} }
+
+// String returns a string literal.
+func String(value string) Expr { return &Literal{Kind: StringLiteral, Text: value} }
+
+// Int returns an integer literal.
+func Int(value int64) Expr { return &Literal{Kind: NumberLiteral, Text: strconv.FormatInt(value, 10)} }
+
+// NewCall returns a call with positional arguments.
+func NewCall(function string, args ...Expr) *Call {
+	return &Call{Path: []string{function}, Args: unnamed(args)}
+}
+
+// NewType returns a type with positional parameters.
+func NewType(name string, params ...Expr) *Type {
+	return &Type{Path: []string{name}, Params: unnamed(params)}
+}
+
+// CastTo returns value cast to a type that has no parameters.
+func CastTo(value Expr, typeName string) *Cast { return &Cast{Value: value, To: NewType(typeName)} }
+
+func unnamed(exprs []Expr) []Item {
+	items := make([]Item, len(exprs))
+	for i, e := range exprs {
+		items[i].Expr = e
+	}
+	return items
+}
+
+// SelectAll returns SELECT * FROM from.
+func SelectAll(from Relation) *Query {
+	return &Query{Body: &Select{Items: []Item{{Expr: &Star{}}}, From: from}}
+}
+
+// A RowColumn is a column of Rows. Type has no parameters.
+type RowColumn struct{ Name, Type string }
+
+// Rows returns a query whose result is these rows, of which there may be none.
+func Rows(columns []RowColumn, rows [][]Expr) *Query {
+	block, query := &Select{}, &Query{}
+	nulls := make([]Expr, len(columns))
+	for i, column := range columns {
+		block.Items = append(block.Items, Item{CastTo(&Position{i + 1}, column.Type), column.Name})
+		nulls[i] = Null()
+	}
+	if len(rows) == 0 {
+		rows, query.Limit = [][]Expr{nulls}, Int(0)
+	}
+	block.From = &Derived{Query: SelectAll(&Values{rows})}
+	query.Body = block
+	return query
+}

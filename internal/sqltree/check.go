@@ -1,0 +1,82 @@
+package sqltree
+
+import (
+	"github.com/roost-sql/roost/internal/fault"
+	"github.com/roost-sql/roost/internal/spelling"
+)
+
+// Binding time grows faster than a query's length in each of these.
+const (
+	MaxSetOperands  = 1000
+	MaxGroupingSets = 4096
+	MaxConditions   = 5000
+	// MaxCopies bounds how often nested macros may repeat one expression.
+	MaxCopies = 256
+)
+
+// Check refuses a query that calls a function off the allow-list, or that would
+// take the kernel too long to bind.
+func Check(q *Query) error {
+	c := &checker{}
+	c.check(q, 1)
+	return c.err
+}
+
+type checker struct {
+	err                     error
+	setOperands, conditions int
+}
+
+func (c *checker) limit(count, limit int, what string) {
+	if count > limit && c.err == nil {
+		c.err = fault.User.Errorf("the query has more than %d %s", limit, what)
+	}
+}
+
+// check visits n, which the binder will see copies times.
+func (c *checker) check(n Node, copies int) {
+	switch n := n.(type) {
+	case *TableFunction:
+		c.allow(n.Call, "table function", RelationFunction)
+		c.checkChildren(n.Call, copies)
+		return
+	case *Call:
+		copies *= c.allow(n, "function", ScalarFunction, AggregateFunction, WindowFunction)
+		c.limit(copies, MaxCopies, "copies of one expression once nested macros, such as nullif, are expanded")
+	case *SetOp:
+		c.setOperands += len(n.Operands) - 1
+		c.limit(c.setOperands, MaxSetOperands, "set operations")
+	case *Select:
+		c.limit(len(n.GroupSets), MaxGroupingSets, "grouping sets")
+	case *Infix:
+		if n.Operator == "AND" || n.Operator == "OR" {
+			c.conditions += len(n.Operands) - 1
+			c.limit(c.conditions, MaxConditions, "ANDs and ORs; a list of values can go in IN (...)")
+		}
+	}
+	c.checkChildren(n, copies)
+}
+
+func (c *checker) checkChildren(n Node, copies int) {
+	Map(n, func(child Node) Node {
+		if c.err == nil {
+			c.check(child, copies)
+		}
+		return child
+	})
+}
+
+// allow returns how often the function copies an argument.
+func (c *checker) allow(call *Call, noun string, kinds ...FunctionKind) int {
+	for _, kind := range kinds {
+		if copies := allowed()[kind][call.Name()]; copies > 0 {
+			return copies
+		}
+	}
+	var known []string
+	for _, kind := range kinds {
+		known = append(known, Functions(kind)...)
+	}
+	c.err = fault.User.Errorf("%s %q does not exist or is not allowed%s", noun, call.Name(), spelling.Hint(call.Name(), known))
+	return 1
+}

@@ -1,0 +1,170 @@
+package wire
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/arrow/util"
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+const (
+	// MaxBatchBytes is exceeded only by a single row. It is within the 4 MiB that
+	// gRPC clients accept unless told otherwise.
+	MaxBatchBytes = 3 << 20
+	// Batches below smallBatchBytes cost more to send one by one than to copy, so
+	// they are gathered up to gatherBytes, for no longer than gatherTime.
+	smallBatchBytes = 128 << 10
+	gatherBytes     = 512 << 10
+	gatherTime      = 50 * time.Millisecond
+)
+
+// The field numbers of FlightData.
+const (
+	headerField = 2
+	bodyField   = 1000
+)
+
+// SchemaFrame returns the frame that opens a stream.
+func SchemaFrame(schema *arrow.Schema) (*Frame, error) {
+	payload := ipc.GetSchemaPayload(schema, memory.DefaultAllocator)
+	defer payload.Release()
+	return frameOf(&payload, 0)
+}
+
+// An Encoder turns a result's batches into frames of a good size.
+type Encoder struct {
+	emit      func(*Frame) error
+	allocator memory.Allocator
+
+	gathered      []arrow.RecordBatch
+	gatheredBytes int64
+	lastEmit      time.Time
+}
+
+// NewEncoder returns an encoder that passes its frames on to emit.
+func NewEncoder(allocator memory.Allocator, emit func(*Frame) error) *Encoder {
+	return &Encoder{emit: emit, allocator: allocator}
+}
+
+// Add encodes a batch now or with later ones. The first is never held back.
+func (e *Encoder) Add(batch arrow.RecordBatch) error {
+	size := util.TotalRecordSize(batch)
+	if size >= smallBatchBytes {
+		if err := e.Flush(); err != nil {
+			return err
+		}
+	}
+	batch.Retain()
+	e.gathered, e.gatheredBytes = append(e.gathered, batch), e.gatheredBytes+size
+	if size >= smallBatchBytes || e.gatheredBytes >= gatherBytes || time.Since(e.lastEmit) >= gatherTime {
+		return e.Flush()
+	}
+	return nil
+}
+
+// Flush encodes the batches that were held back.
+func (e *Encoder) Flush() error {
+	defer e.Release()
+	if len(e.gathered) > 1 {
+		if joined, ok := e.concatenate(); ok {
+			defer joined.Release()
+			return e.encode(joined)
+		}
+	}
+	for _, batch := range e.gathered {
+		if err := e.encode(batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Release drops the batches that were held back.
+func (e *Encoder) Release() {
+	for _, batch := range e.gathered {
+		batch.Release()
+	}
+	e.gathered, e.gatheredBytes = e.gathered[:0], 0
+}
+
+// concatenate fails for the types that Arrow cannot join, such as unions.
+func (e *Encoder) concatenate() (arrow.RecordBatch, bool) {
+	schema := e.gathered[0].Schema()
+	columns := make([]arrow.Array, 0, schema.NumFields())
+	defer func() {
+		for _, column := range columns {
+			column.Release()
+		}
+	}()
+	pieces := make([]arrow.Array, len(e.gathered))
+	for i := range schema.NumFields() {
+		for j, batch := range e.gathered {
+			pieces[j] = batch.Column(i)
+		}
+		column, err := array.Concatenate(pieces, e.allocator)
+		if err != nil {
+			return nil, false
+		}
+		columns = append(columns, column)
+	}
+	return array.NewRecordBatch(schema, columns, int64(columns[0].Len())), true
+}
+
+func (e *Encoder) encode(batch arrow.RecordBatch) error {
+	payload, err := ipc.GetRecordBatchPayload(batch, ipc.WithAllocator(e.allocator))
+	if err != nil {
+		return err
+	}
+	defer payload.Release()
+	var size byteCount
+	if err := payload.SerializeBody(&size); err != nil {
+		return err
+	}
+	if rows := batch.NumRows(); size > MaxBatchBytes && rows > 1 {
+		if err := e.encodeSlice(batch, 0, rows/2); err != nil {
+			return err
+		}
+		return e.encodeSlice(batch, rows/2, rows)
+	}
+	frame, err := frameOf(&payload, int(size))
+	if err != nil {
+		return err
+	}
+	defer func() { e.lastEmit = time.Now() }()
+	return e.emit(frame)
+}
+
+func (e *Encoder) encodeSlice(batch arrow.RecordBatch, start, end int64) error {
+	slice := batch.NewSlice(start, end)
+	defer slice.Release()
+	return e.encode(slice)
+}
+
+// frameOf makes the only copy of a batch between the kernel and gRPC.
+func frameOf(payload *ipc.Payload, bodySize int) (*Frame, error) {
+	header := payload.Meta()
+	defer header.Release()
+	frame, content := newFrame(protowire.SizeTag(headerField) + protowire.SizeBytes(header.Len()) +
+		protowire.SizeTag(bodyField) + protowire.SizeBytes(bodySize))
+	content = protowire.AppendTag(content[:0], headerField, protowire.BytesType)
+	content = protowire.AppendBytes(content, header.Bytes())
+	content = protowire.AppendTag(content, bodyField, protowire.BytesType)
+	content = protowire.AppendVarint(content, uint64(bodySize))
+	if err := payload.SerializeBody(bytes.NewBuffer(content)); err != nil {
+		frame.Free()
+		return nil, err
+	}
+	return frame, nil
+}
+
+type byteCount int
+
+func (c *byteCount) Write(p []byte) (int, error) {
+	*c += byteCount(len(p))
+	return len(p), nil
+}

@@ -1,0 +1,123 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"go.uber.org/zap"
+
+	"github.com/roost-sql/roost/cache"
+	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/connector/parquet"
+	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/sqltree"
+	"github.com/roost-sql/roost/internal/wire"
+)
+
+// execute runs a task to its end. If the cache lets it down before a row has
+// left, it begins again on the source.
+func (w *Worker) execute(ctx context.Context, t *task, emit func(*wire.Frame) error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			w.options.Log.Error("a task panicked", zap.Any("panic", p), zap.Stack("stack"))
+			err = fmt.Errorf("internal error: %v", p)
+		}
+	}()
+	began, e := time.Now(), w.engine.Load()
+	inputs := make([]*input, len(t.Scans))
+	var segments []*cache.Segment
+	for i, scan := range t.Scans {
+		inputs[i] = w.cachedInput(ctx, e, scan, t.TimeZone)
+		defer inputs[i].release()
+		segments = append(segments, inputs[i].segments()...)
+	}
+
+	emitted := false
+	err = e.run(ctx, t, inputs, func(frame *wire.Frame) error {
+		emitted = true
+		return emit(frame)
+	})
+	damaged := len(segments) > 0 && kernel.IsCorruption(err)
+	if damaged {
+		w.discard(err, segments...)
+	}
+	if !emitted && (damaged || err != nil && strings.Contains(err.Error(), connector.NotLoaded)) {
+		for i, scan := range t.Scans {
+			inputs[i] = sourceInput(scan)
+		}
+		err = e.run(ctx, t, inputs, emit)
+	}
+	if err == nil {
+		w.noteReads(began, inputs)
+	}
+	return err
+}
+
+func (e *engine) run(ctx context.Context, t *task, inputs []*input, emit func(*wire.Frame) error) error {
+	relations := make([]string, len(inputs))
+	for i, in := range inputs {
+		relations[i] = connector.Relation(in.scan, in.parts)
+	}
+	encoder := wire.NewEncoder(memory.DefaultAllocator, emit)
+	defer encoder.Release()
+	err := e.stream(ctx, t, sqltree.Template{Text: t.Text, Slots: t.Slots}.Fill(relations), encoder)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	// A file that changed explains any error, and spoils any result.
+	for _, in := range inputs {
+		if changed := in.checkVersions(); changed != nil {
+			return changed
+		}
+	}
+	if err == nil {
+		return encoder.Flush()
+	}
+	for _, in := range inputs {
+		err = parquet.Blame(ctx, e.kernel, in.missed, err)
+	}
+	return err
+}
+
+func (e *engine) stream(ctx context.Context, t *task, sql string, encoder *wire.Encoder) error {
+	stream, err := e.kernel.Query(ctx, kernel.Settings{TimeZone: t.TimeZone, Unordered: t.Unordered, Context: t.Context}, sql)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	if !sameTypes(stream.Schema(), t.schema) {
+		return fmt.Errorf("the result is not of the promised types: %v instead of %v", stream.Schema(), t.schema)
+	}
+	for {
+		batch, err := stream.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		err = encoder.Add(batch)
+		batch.Release()
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// sameTypes ignores the columns' names, which the client takes from the promise.
+func sameTypes(a, b *arrow.Schema) bool {
+	if a.NumFields() != b.NumFields() {
+		return false
+	}
+	for i := range a.NumFields() {
+		if !arrow.TypeEqual(a.Field(i).Type, b.Field(i).Type) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,131 @@
+package worker
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/roost-sql/roost/internal/cluster"
+	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/fault"
+	"github.com/roost-sql/roost/internal/fileversion"
+	"github.com/roost-sql/roost/internal/release"
+)
+
+// A Membership is a worker's tie to its coordinator.
+type Membership struct {
+	Coordinator cluster.Coordinator
+	// Accept, if set, may refuse the coordinator's settings.
+	Accept func(*clusterpb.Settings) error
+}
+
+// Settings are the coordinator's, or nil before the worker has any.
+func (w *Worker) Settings() *clusterpb.Settings { return w.settings.Load() }
+
+// Join returns when the worker is in the cluster. It waits for a coordinator
+// that is not up yet, and fails if the two cannot work together.
+func (w *Worker) Join(ctx context.Context, m Membership) error {
+	for attempt := 0; ; attempt++ {
+		err := w.heartbeat(ctx, m)
+		if class := fault.ClassOf(err); err == nil || class != fault.Unavailable && class != fault.Timeout {
+			return err
+		}
+		if attempt%50 == 5 {
+			w.options.Log.Warn("waiting for the coordinator", zap.Error(err))
+		}
+		select {
+		case <-time.After(cluster.HeartbeatInterval / 5):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// Stay keeps the worker in the cluster until ctx ends, and then takes it out.
+// It rejoins a coordinator that has restarted.
+func (w *Worker) Stay(ctx context.Context, m Membership) {
+	tick := time.NewTicker(cluster.HeartbeatInterval)
+	defer tick.Stop()
+	for lost := false; ; {
+		select {
+		case <-tick.C:
+		case <-w.load.flipped:
+		case <-ctx.Done():
+			farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), cluster.HeartbeatInterval)
+			defer cancel()
+			// If this is lost, the coordinator notices the silence.
+			_, _ = m.Coordinator.Heartbeat(farewell, w.report(true))
+			return
+		}
+		err := w.heartbeat(ctx, m)
+		switch {
+		case ctx.Err() != nil:
+		case err != nil && !lost:
+			w.options.Log.Warn("lost the coordinator; trying again", zap.Error(err))
+		case err == nil && lost:
+			w.options.Log.Info("rejoined the coordinator")
+		}
+		lost = err != nil
+	}
+}
+
+func (w *Worker) report(leaving bool) *clusterpb.HeartbeatRequest {
+	running, busy := w.load.read()
+	return &clusterpb.HeartbeatRequest{
+		WorkerId: w.options.ID, Incarnation: w.incarnation, Location: w.options.Location,
+		RunningTasks: int32(running), Busy: busy, Leaving: leaving, Applied: w.Settings(),
+	}
+}
+
+// heartbeat takes a second round when the coordinator has new settings.
+func (w *Worker) heartbeat(ctx context.Context, m Membership) error {
+	ctx, cancel := context.WithTimeout(ctx, cluster.HeartbeatTimeout)
+	defer cancel()
+	for {
+		reply, err := m.Coordinator.Heartbeat(ctx, w.report(false))
+		if err != nil || reply.Joined {
+			return err
+		}
+		if m.Accept != nil {
+			if err := m.Accept(reply.Settings); err != nil {
+				return err
+			}
+		}
+		if err := w.apply(ctx, reply.Settings); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *Worker) apply(ctx context.Context, settings *clusterpb.Settings) error {
+	if settings.Release != release.Version {
+		return fault.User.Errorf("the coordinator is Roost %s and this worker is %s; they must be the same", settings.Release, release.Version)
+	}
+	for _, root := range settings.Roots {
+		info, err := fileversion.Stat(root.Path)
+		if err != nil {
+			return fault.User.Errorf("this worker cannot see the coordinator's source (%w); mount it at the same path", err)
+		}
+		if root.Inode != 0 && info.Inode != root.Inode {
+			return fault.User.Errorf("this worker's %s is not the coordinator's, but a copy; both must mount one shared file system", root.Path)
+		}
+	}
+	// A locked kernel cannot be given new folders, so new roots need a new one.
+	if old := w.engine.Load(); old == nil || !slices.EqualFunc(old.roots, settings.Roots, clusterpb.SameRoot) {
+		memory := w.options.Memory
+		if w.options.CacheBytes > 0 {
+			memory -= memory / fillMemoryShare
+		}
+		e, err := w.openEngine(ctx, settings.Roots, memory)
+		if err != nil {
+			return err
+		}
+		if w.engine.Store(e); old != nil {
+			old.kernel.Close()
+		}
+	}
+	w.settings.Store(settings)
+	return nil
+}

@@ -1,0 +1,154 @@
+// Package worker runs tasks on the kernel and serves their results. It reads
+// each split from its column cache if it can and from the source if not, and
+// fills the cache with what it missed. It knows no catalog, user or query: a
+// task brings all that it needs.
+package worker
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/roost-sql/roost/cache"
+	"github.com/roost-sql/roost/internal/cluster"
+	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/spool"
+)
+
+// Options configures a Worker. Only Location and Log may be left out.
+type Options struct {
+	// ID places splits on this worker, so it must last as long as CacheDir does.
+	ID string
+	// Location is where clients and the coordinator reach the worker. It is empty
+	// for one that is reached through a coordinator in the same process.
+	Location string
+	// CacheDir holds the column cache, and TempDir the spool and spills. Both are
+	// the worker's alone.
+	CacheDir, TempDir string
+	// Threads is how many threads run queries.
+	Threads int
+	// Memory, in bytes, is shared between queries and filling the cache.
+	Memory int64
+	// CacheBytes bounds the column cache. Zero turns it off.
+	CacheBytes int64
+	// SpoolBytes bounds the results that wait for their readers.
+	SpoolBytes int64
+	// Log is silent by default.
+	Log *zap.Logger
+}
+
+// Validate reports the first option that is missing.
+func (o Options) Validate() error {
+	switch {
+	case o.ID == "" || o.CacheDir == "" || o.TempDir == "":
+		return errors.New("a worker needs an id, a cache folder and a temporary folder")
+	case o.Threads < 1 || o.Memory < 1:
+		return errors.New("a worker needs threads and memory")
+	}
+	return nil
+}
+
+// fillMemoryShare is the part of Options.Memory that building a segment may use.
+const fillMemoryShare = 4
+
+// A Worker implements cluster.Worker. It takes tasks once it has joined.
+type Worker struct {
+	options     Options
+	incarnation string
+	columns     *cache.Columns
+	filler      *cache.Filler[source]
+	spools      *spool.Pool
+	tasks       *cache.Memory[string, *task]
+	load        *load
+	engine      atomic.Pointer[engine]
+	settings    atomic.Pointer[clusterpb.Settings]
+
+	// ctx ends at Close, which then waits for the goroutines in running.
+	ctx     context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu     sync.Mutex
+	unread map[string]*run // by task
+
+	resultBytes, splitsFromCache, splitsFromSource atomic.Int64
+}
+
+var _ cluster.Worker = (*Worker)(nil)
+
+// segmentFormat changes when segments of earlier releases must be rebuilt.
+const segmentFormat = "1"
+
+// New opens the column cache and starts filling it.
+func New(options Options) (*Worker, error) {
+	if err := options.Validate(); err != nil {
+		return nil, err
+	}
+	if options.Log == nil {
+		options.Log = zap.NewNop()
+	}
+	w := &Worker{
+		options:     options,
+		incarnation: rand.Text(),
+		spools:      spool.NewPool(options.TempDir, options.SpoolBytes),
+		tasks:       cache.NewMemory[string, *task](256 << 20),
+		unread:      map[string]*run{},
+	}
+	var err error
+	w.columns, err = cache.OpenColumns(cache.Options{
+		Dir:    options.CacheDir,
+		Budget: options.CacheBytes,
+		Format: segmentFormat + "/" + kernel.Version(),
+		Closed: w.detach,
+	})
+	if err != nil {
+		return nil, err
+	}
+	w.filler = cache.NewFiller(w.columns, cache.FillerOptions[source]{
+		Build:          w.buildSegment,
+		BytesPerSecond: fillBytesPerThread * float64(options.Threads),
+		Done:           w.logFill,
+	})
+	w.load = newLoad(options.Threads, w.filler.SetQueries)
+	w.ctx, w.stop = context.WithCancel(context.Background())
+	w.running.Go(func() { w.filler.Run(w.ctx) })
+	w.running.Go(w.stopUnreadRuns)
+	return w, nil
+}
+
+// ID is the worker's lasting name.
+func (w *Worker) ID() string { return w.options.ID }
+
+// Close fails the tasks that still run, and waits for them.
+func (w *Worker) Close() {
+	w.mu.Lock()
+	w.stop() // under the lock, so that no run begins after it
+	w.mu.Unlock()
+	w.running.Wait()
+	w.columns.Close()
+	if e := w.engine.Load(); e != nil {
+		e.kernel.Close()
+	}
+}
+
+// Status implements cluster.Worker.
+func (w *Worker) Status(context.Context) (*clusterpb.NodeStatus, error) {
+	cached := w.columns.Stats()
+	running, _ := w.load.read()
+	return &clusterpb.NodeStatus{
+		Incarnation:      w.incarnation,
+		RunningTasks:     int64(running),
+		ResultBytes:      w.resultBytes.Load(),
+		SpoolBytes:       w.spools.Used(),
+		CacheBytes:       cached.Bytes,
+		CacheSegments:    cached.Segments,
+		PendingFills:     int64(w.filler.Pending()),
+		SplitsFromCache:  w.splitsFromCache.Load(),
+		SplitsFromSource: w.splitsFromSource.Load(),
+	}, nil
+}
