@@ -14,6 +14,9 @@ import (
 	"github.com/roost-sql/roost/internal/fault"
 )
 
+// ErrExpired marks something that was genuine, but is too old.
+var ErrExpired = errors.New("has expired")
+
 // A Signer makes and checks JWTs for one purpose. None passes for another's.
 type Signer struct {
 	purpose string
@@ -51,7 +54,7 @@ func (s Signer) Verify(token string, claims jwt.Claims) error {
 		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name}), jwt.WithExpirationRequired())
 	switch {
 	case errors.Is(err, jwt.ErrTokenExpired):
-		return fault.Unauthenticated.Errorf("the %s has expired", s.purpose)
+		return fault.Unauthenticated.Errorf("the %s %w", s.purpose, ErrExpired)
 	case err != nil:
 		return fault.Unauthenticated.Errorf("the %s is not valid", s.purpose)
 	}

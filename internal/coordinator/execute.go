@@ -3,7 +3,6 @@ package coordinator
 import (
 	"context"
 	"crypto/rand"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -68,6 +67,9 @@ func (c *Coordinator) Execute(ctx context.Context, request Request) (*Result, er
 	}
 
 	q, bound, err := c.bind(ctx, tree, session, values)
+	if fault.ClassOf(err) == fault.User && narrowIntegers(values) {
+		q, bound, err = c.bind(ctx, tree, session, values)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -107,21 +109,4 @@ var errBindTime = fault.User.Errorf("the query is too complex: it was not planne
 
 func withBindTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, maxBindTime, errBindTime)
-}
-
-// match gives each of the statement's parameters its value.
-func (s *statement) match(given []sqltree.Item) (map[string]sqltree.Expr, error) {
-	if len(given) != len(s.parameters) {
-		return nil, fault.User.Errorf("the statement has %d parameters, but %d values were bound", len(s.parameters), len(given))
-	}
-	byName, byPosition := map[string]sqltree.Expr{}, map[string]sqltree.Expr{}
-	for i, value := range given {
-		byName[strings.TrimPrefix(value.Name, "$")], byPosition[s.parameters[i]] = value.Expr, value.Expr
-	}
-	for _, name := range s.parameters {
-		if byName[name] == nil {
-			return byPosition, nil
-		}
-	}
-	return byName, nil
 }

@@ -3,9 +3,12 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"strconv"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqltree"
 )
@@ -88,4 +91,39 @@ func parameterSchema(names []string, types []arrow.DataType) *arrow.Schema {
 		}
 	}
 	return arrow.NewSchema(fields, nil)
+}
+
+// match gives each of the statement's parameters its value.
+func (s *statement) match(given []sqltree.Item) (map[string]sqltree.Expr, error) {
+	if len(given) != len(s.parameters) {
+		return nil, fault.User.Errorf("the statement has %d parameters, but %d values were bound", len(s.parameters), len(given))
+	}
+	byName, byPosition := map[string]sqltree.Expr{}, map[string]sqltree.Expr{}
+	for i, value := range given {
+		byName[strings.TrimPrefix(value.Name, "$")], byPosition[s.parameters[i]] = value.Expr, value.Expr
+	}
+	for _, name := range s.parameters {
+		if byName[name] == nil {
+			return byPosition, nil
+		}
+	}
+	return byName, nil
+}
+
+// narrowIntegers turns BIGINT values into INTEGER where they fit, and reports
+// whether any did. Python sends every integer as a BIGINT, which round(x, ?) and
+// date + ? do not accept.
+func narrowIntegers(values map[string]sqltree.Expr) (narrowed bool) {
+	for name, value := range values {
+		cast, ok := value.(*sqltree.Cast)
+		if !ok || cast.To.Path[0] != "BIGINT" {
+			continue
+		}
+		if literal, ok := cast.Value.(*sqltree.Literal); ok {
+			if _, err := strconv.ParseInt(literal.Text, 10, 32); err == nil {
+				values[name], narrowed = sqltree.CastTo(literal, "INTEGER"), true
+			}
+		}
+	}
+	return narrowed
 }

@@ -29,24 +29,19 @@ func (s Session) Options() map[string]string {
 	return map[string]string{"catalog": catalog.Name, "schema": s.Schema, "time_zone": s.TimeZone}
 }
 
-// SetOption changes one of a session's Options. An empty value is the default.
-// An unknown name is an error of class NotFound.
-func (c *Coordinator) SetOption(ctx context.Context, s *Session, name, value string) error {
-	changed := *s
-	var err error
+// SetOption returns s with one of its Options changed. An empty value is the
+// default. An unknown name is an error of class NotFound.
+func (c *Coordinator) SetOption(ctx context.Context, s Session, name, value string) (_ Session, err error) {
 	switch name {
 	case "catalog":
 		_, err = c.catalog.Schema("", cmp.Or(value, catalog.Name), catalog.DefaultSchema)
 	case "schema":
-		changed.Schema, err = c.catalog.Schema("", catalog.Name, cmp.Or(value, catalog.DefaultSchema))
+		s.Schema, err = c.catalog.Schema("", catalog.Name, cmp.Or(value, catalog.DefaultSchema))
 	case "time_zone":
-		changed.TimeZone = value
+		s.TimeZone = value
 		_, err = c.kernel.Rows(ctx, kernel.Settings{TimeZone: value}, "SELECT 1")
 	default:
 		err = fault.NotFound.Errorf("there is no session option %q", name)
 	}
-	if err == nil {
-		*s = changed
-	}
-	return err
+	return s, err
 }

@@ -41,6 +41,9 @@ func (c *checker) check(n Node, copies int) {
 		c.checkChildren(n.Call, copies)
 		return
 	case *Call:
+		if symbolic.MatchString(n.Name()) {
+			break // an operator, written as a call
+		}
 		copies *= c.allow(n, "function", ScalarFunction, AggregateFunction, WindowFunction)
 		c.limit(copies, MaxCopies, "copies of one expression once nested macros, such as nullif, are expanded")
 	case *SetOp:

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/roost-sql/roost/cache"
@@ -80,8 +81,13 @@ func Sandbox(roots []*clusterpb.Root) (dirs, files []string) {
 	return dirs, files
 }
 
-// Within reports whether the resolved path is root or lies below it.
-func Within(root *clusterpb.Root, path string) bool {
+// Lists reports whether listing root would come to the resolved path.
+func Lists(root *clusterpb.Root, path string) bool {
+	relative, inside := within(root, path)
+	return inside && (relative == "." || !slices.ContainsFunc(strings.Split(relative, "/"), isSkipped))
+}
+
+func within(root *clusterpb.Root, path string) (relative string, inside bool) {
 	relative, err := filepath.Rel(root.Path, path)
-	return err == nil && filepath.IsLocal(relative)
+	return relative, err == nil && filepath.IsLocal(relative)
 }

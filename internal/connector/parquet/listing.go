@@ -79,7 +79,7 @@ func readFolder(path string) (folder, error) {
 		if format := tableFormat(path, name); format != "" {
 			f.format = format
 		}
-		if name[0] == '.' || name[0] == '_' {
+		if isSkipped(name) {
 			continue
 		}
 		isLink := mode&fs.ModeSymlink != 0
@@ -103,6 +103,8 @@ func readFolder(path string) (folder, error) {
 	}
 	return f, nil
 }
+
+func isSkipped(name string) bool { return name[0] == '.' || name[0] == '_' }
 
 // tableFormat recognises the formats whose folders hold Parquet files that are
 // no longer part of the table.
@@ -206,10 +208,12 @@ func (c *Connector) checkLink(path string) error {
 	if err != nil {
 		return unreadable(err)
 	}
-	if !slices.ContainsFunc(c.roots, func(root *clusterpb.Root) bool { return Within(root, target) }) {
-		return fault.External.Errorf("%s links to %s, which is outside the sources; add that as a source too", path, target)
+	for _, root := range c.roots {
+		if _, inside := within(root, target); inside {
+			return nil
+		}
 	}
-	return nil
+	return fault.External.Errorf("%s links to %s, which is outside the sources; add that as a source too", path, target)
 }
 
 func unreadable(err error) error {

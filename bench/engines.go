@@ -1,0 +1,164 @@
+//go:build duckdb_arrow
+
+package main
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/apache/arrow-adbc/go/adbc"
+	adbcflightsql "github.com/apache/arrow-adbc/go/adbc/driver/flightsql"
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/duckdb/duckdb-go/v2"
+
+	"github.com/roost-sql/roost/internal/process"
+	"github.com/roost-sql/roost/internal/sqltext"
+)
+
+// An engine passes each batch of a query's result to visit.
+type engine interface {
+	query(ctx context.Context, sql string, visit func(arrow.RecordBatch)) error
+}
+
+func timed(ctx context.Context, e engine, sql string, visit func(arrow.RecordBatch)) (time.Duration, error) {
+	began := time.Now()
+	err := e.query(ctx, sql, visit)
+	return time.Since(began), err
+}
+
+func ignore(arrow.RecordBatch) {}
+
+func drain(reader array.RecordReader, visit func(arrow.RecordBatch)) error {
+	defer reader.Release()
+	for reader.Next() {
+		visit(reader.RecordBatch())
+	}
+	return reader.Err()
+}
+
+func tablesOf(lake string) (tables []string, err error) {
+	entries, err := os.ReadDir(lake)
+	for _, entry := range entries {
+		tables = append(tables, entry.Name())
+	}
+	return tables, err
+}
+
+// embedded is DuckDB with its default settings, and a view on each table's files.
+type embedded struct {
+	connector  *duckdb.Connector
+	connection driver.Conn
+	arrow      *duckdb.Arrow
+}
+
+func openEmbedded(ctx context.Context, lake string) (_ *embedded, err error) {
+	e := &embedded{}
+	if e.connector, err = duckdb.NewConnector("", nil); err != nil {
+		return nil, err
+	}
+	if e.connection, err = e.connector.Connect(ctx); err != nil {
+		return nil, err
+	}
+	if e.arrow, err = duckdb.NewArrowFromConn(e.connection); err != nil {
+		return nil, err
+	}
+	tables, err := tablesOf(lake)
+	for _, table := range tables {
+		files := sqltext.String(filepath.Join(lake, table, "*.parquet"))
+		err = errors.Join(err, e.query(ctx, "CREATE VIEW "+sqltext.Ident(table)+" AS FROM read_parquet("+files+")", ignore))
+	}
+	return e, err
+}
+
+func (e *embedded) query(ctx context.Context, sql string, visit func(arrow.RecordBatch)) error {
+	reader, err := e.arrow.QueryContext(ctx, sql)
+	if err != nil {
+		return err
+	}
+	return drain(reader, visit)
+}
+
+func (e *embedded) close() {
+	_ = e.connection.Close()
+	_ = e.connector.Close()
+}
+
+// A server is another process, queried through Go ADBC with "cache-control: no-cache".
+type server struct {
+	*process.Server
+	database   adbc.Database
+	connection adbc.Connection
+	state      string
+}
+
+// startRoost starts one worker on all cores, with empty caches.
+func (b *bench) startRoost(ctx context.Context, flags ...string) (*server, error) {
+	state, err := os.MkdirTemp(b.workDir, "state-")
+	if err != nil {
+		return nil, err
+	}
+	return startServer(ctx, state, b.roost, append([]string{"serve", b.lake, "--listen", "127.0.0.1:0", "--state", state}, flags...)...)
+}
+
+func (b *bench) startStock(ctx context.Context) (*server, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	return startServer(ctx, "", self, "-stock", b.lake)
+}
+
+func startServer(ctx context.Context, state, program string, args ...string) (_ *server, err error) {
+	s := &server{state: state}
+	if s.Server, err = process.Start(nil, program, args...); err != nil {
+		return nil, err
+	}
+	s.database, err = adbcflightsql.NewDriver(memory.DefaultAllocator).NewDatabase(map[string]string{
+		adbc.OptionKeyURI: s.Location,
+		adbcflightsql.OptionRPCCallHeaderPrefix + "cache-control": "no-cache",
+	})
+	if err == nil {
+		s.connection, err = s.database.Open(ctx)
+	}
+	if err != nil {
+		s.Kill()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *server) query(ctx context.Context, sql string, visit func(arrow.RecordBatch)) error {
+	statement, err := s.connection.NewStatement()
+	if err != nil {
+		return err
+	}
+	defer statement.Close()
+	if err := statement.SetSqlQuery(sql); err != nil {
+		return err
+	}
+	reader, _, err := statement.ExecuteQuery(ctx)
+	if err != nil {
+		return err
+	}
+	return drain(reader, visit)
+}
+
+func (s *server) warm(ctx context.Context, tables ...string) (err error) {
+	for _, table := range tables {
+		err = errors.Join(err, s.query(ctx, "CALL system.warm("+sqltext.String(table)+")", ignore))
+	}
+	return err
+}
+
+func (s *server) close() {
+	_ = s.connection.Close()
+	_ = s.database.Close()
+	s.Kill()
+	_ = os.RemoveAll(s.state)
+}

@@ -1,0 +1,155 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/roost-sql/roost/internal/auth"
+	"github.com/roost-sql/roost/internal/connector/parquet"
+	"github.com/roost-sql/roost/internal/node"
+	"github.com/roost-sql/roost/internal/spelling"
+)
+
+// settings are what a command was told. A flag outranks its ROOST_* variable,
+// which outranks its key in the config file.
+type settings struct {
+	node.Config
+	configFile, logLevel string
+}
+
+func (s *settings) commonFlags(flags *pflag.FlagSet, logLevel string) {
+	flags.StringVar(&s.configFile, "config", "", "YAML `FILE` with the values of flags, and sources")
+	flags.StringVar(&s.State, "state", "", "`DIR` for data and caches (default: the user's data and cache folders)")
+	flags.StringVar(&s.logLevel, "log-level", logLevel, "`LEVEL` of logging: debug, info, warn or error")
+	flags.StringVar(&s.TLSCA, "tls-ca", "", "PEM `FILE` of authorities to trust, besides the system's")
+}
+
+func (s *settings) serverFlags(flags *pflag.FlagSet, listen, logLevel string) {
+	s.commonFlags(flags, logLevel)
+	flags.StringVar(&s.Listen, "listen", listen, "`HOST:PORT` to serve on; port 0 picks one")
+	flags.StringVar(&s.Advertise, "advertise", "", "`HOST[:PORT]` by which others reach this process (default: --listen)")
+	flags.StringVar(&s.TLSCert, "tls-cert", "", "PEM certificate `FILE`; turns TLS on")
+	flags.StringVar(&s.TLSKey, "tls-key", "", "PEM key `FILE`")
+	flags.BoolVar(&s.Insecure, "insecure", false, "allow an address beyond loopback without a password and TLS")
+}
+
+func (s *settings) coordinatorFlags(flags *pflag.FlagSet) {
+	s.SplitBytes = parquet.DefaultSplitBytes
+	flags.BoolVar(&s.Proxy, "proxy", false, "name no worker addresses, for clients that cannot reach them")
+	flags.Var((*size)(&s.SplitBytes), "split-size", "where large files are cut for sharing out")
+}
+
+func (s *settings) workerFlags(flags *pflag.FlagSet) {
+	s.CacheBytes, s.SpoolBytes = node.DefaultCacheBytes, node.DefaultSpoolBytes
+	flags.IntVar(&s.Threads, "threads", 0, "threads for queries (default: one for each core)")
+	flags.Var((*size)(&s.Memory), "memory", "memory for queries and cached columns (default: 80% of the machine's)")
+	flags.Var((*size)(&s.CacheBytes), "cache-size", "disk for the column cache; 0 turns it off")
+	flags.Var((*size)(&s.SpoolBytes), "spool-size", "room for results that wait for their readers")
+}
+
+// load completes the settings once the command line is parsed.
+func (s *settings) load(command *cobra.Command, sources []string) error {
+	var err error
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		variable := "ROOST_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value := os.Getenv(variable); value != "" && !flag.Changed {
+			if setErr := command.Flags().Set(flag.Name, value); setErr != nil {
+				err = fmt.Errorf("%s: %w", variable, setErr)
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if s.Sources = sources; s.configFile != "" {
+		if err := s.readFile(command); err != nil {
+			return fmt.Errorf("%s: %w", s.configFile, err)
+		}
+	}
+
+	s.Secret = os.Getenv("ROOST_CLUSTER_SECRET")
+	s.Administrator = auth.Administrator{User: cmp.Or(os.Getenv("ROOST_USER"), "admin"), Password: os.Getenv("ROOST_PASSWORD")}
+	switch {
+	case os.Getenv("ROOST_USER") != "" && s.Administrator.Password == "":
+		return errors.New("ROOST_USER is set but ROOST_PASSWORD is not")
+	case strings.Contains(s.Administrator.User, ":"):
+		return errors.New("ROOST_USER cannot hold a colon")
+	case s.Threads < 0:
+		return errors.New("--threads cannot be negative")
+	}
+	level, err := zapcore.ParseLevel(s.logLevel)
+	encoding := zap.NewProductionEncoderConfig()
+	encoding.EncodeTime, encoding.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
+	s.Log = zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(encoding), zapcore.Lock(os.Stderr), level))
+	return err
+}
+
+// readFile accepts the flags of every command, so that one file can serve a cluster.
+func (s *settings) readFile(command *cobra.Command) error {
+	content, err := os.ReadFile(s.configFile)
+	if err != nil {
+		return err
+	}
+	var file struct {
+		Sources []string             `yaml:"sources"`
+		Flags   map[string]yaml.Node `yaml:",inline"`
+	}
+	if err := yaml.Unmarshal(content, &file); err != nil {
+		return err
+	}
+	if len(s.Sources) == 0 {
+		s.Sources = file.Sources
+	}
+	known := []string{"sources"}
+	for _, other := range command.Root().Commands() {
+		other.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, flag.Name) })
+	}
+	for _, key := range slices.Sorted(maps.Keys(file.Flags)) {
+		name, value := strings.ReplaceAll(key, "_", "-"), file.Flags[key]
+		switch flag := command.Flags().Lookup(name); {
+		case !slices.Contains(known, name):
+			return fmt.Errorf("unknown key %q%s", key, spelling.Hint(name, known))
+		case value.Kind != yaml.ScalarNode:
+			return fmt.Errorf("%s takes a single value", key)
+		case flag != nil && !flag.Changed:
+			if err := flag.Value.Set(value.Value); err != nil {
+				return fmt.Errorf("%s: %w", key, err)
+			}
+		}
+	}
+	return nil
+}
+
+// A size is a flag for a number of bytes, such as 512MB or 10GiB.
+type size int64
+
+func (s *size) Set(text string) error {
+	bytes, err := humanize.ParseBytes(text)
+	if err != nil || bytes > math.MaxInt64 {
+		return errors.New("not a size, such as 512MB or 10GiB")
+	}
+	*s = size(bytes)
+	return nil
+}
+
+func (s *size) String() string {
+	if *s == 0 {
+		return "0"
+	}
+	return strings.NewReplacer(".0 ", "", " ", "").Replace(humanize.IBytes(uint64(*s)))
+}
+
+func (*size) Type() string { return "SIZE" }

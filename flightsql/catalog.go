@@ -1,0 +1,194 @@
+package flightsql
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"github.com/apache/arrow-go/v18/arrow/flight/flightsql"
+	"github.com/apache/arrow-go/v18/arrow/flight/flightsql/schema_ref"
+
+	"github.com/roost-sql/roost/internal/catalog"
+)
+
+const tableType = "TABLE"
+
+// listing answers the GetFlightInfo of a catalog call: its ticket is the command.
+func (h *handlers) listing(descriptor *flight.FlightDescriptor, schema *arrow.Schema) (*flight.FlightInfo, error) {
+	return &flight.FlightInfo{
+		FlightDescriptor: descriptor,
+		Schema:           flight.SerializeSchema(schema, h.Alloc),
+		Endpoint:         []*flight.FlightEndpoint{{Ticket: &flight.Ticket{Ticket: descriptor.Cmd}}},
+		TotalRecords:     -1,
+		TotalBytes:       -1,
+	}, nil
+}
+
+// rows answers the DoGet of a catalog call whose columns are all text or bytes.
+func (h *handlers) rows(schema *arrow.Schema, rows ...[]string) (*arrow.Schema, <-chan flight.StreamChunk, error) {
+	builder := array.NewRecordBuilder(h.Alloc, schema)
+	defer builder.Release()
+	const batchBytes = 1 << 20
+	var batches []arrow.RecordBatch
+	bytes := 0
+	for i, row := range rows {
+		for j, value := range row {
+			builder.Field(j).(interface{ AppendString(string) }).AppendString(value)
+			bytes += len(value)
+		}
+		if bytes >= batchBytes || i == len(rows)-1 {
+			batches, bytes = append(batches, builder.NewRecordBatch()), 0
+		}
+	}
+	chunks := make(chan flight.StreamChunk, len(batches))
+	for _, batch := range batches {
+		chunks <- flight.StreamChunk{Data: batch}
+	}
+	close(chunks)
+	return schema, chunks, nil
+}
+
+// like returns the test for a filter pattern. No pattern passes everything.
+func like(pattern *string) func(string) bool {
+	if pattern == nil {
+		return func(string) bool { return true }
+	}
+	expression := likeToken.ReplaceAllStringFunc(*pattern, func(token string) string {
+		switch token {
+		case "%":
+			return ".*"
+		case "_":
+			return "."
+		}
+		if len(token) > 1 {
+			token = strings.TrimPrefix(token, `\`)
+		}
+		return regexp.QuoteMeta(token)
+	})
+	compiled, err := regexp.Compile("(?s)^" + expression + "$")
+	return func(name string) bool { return err == nil && compiled.MatchString(name) }
+}
+
+var likeToken = regexp.MustCompile(`(?s)\\?.`)
+
+func (h *handlers) schemasFor(command flightsql.GetDBSchemas) []string {
+	if name := command.GetCatalog(); name != nil && *name != catalog.Name {
+		return nil
+	}
+	matches := like(command.GetDBSchemaFilterPattern())
+	return slices.DeleteFunc(h.coordinator.Schemas(), func(schema string) bool { return !matches(schema) })
+}
+
+func (h *handlers) GetFlightInfoCatalogs(_ context.Context, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	return h.listing(d, schema_ref.Catalogs)
+}
+
+func (h *handlers) DoGetCatalogs(context.Context) (*arrow.Schema, <-chan flight.StreamChunk, error) {
+	return h.rows(schema_ref.Catalogs, []string{catalog.Name})
+}
+
+func (h *handlers) GetFlightInfoSchemas(_ context.Context, _ flightsql.GetDBSchemas, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	return h.listing(d, schema_ref.DBSchemas)
+}
+
+func (h *handlers) DoGetDBSchemas(_ context.Context, command flightsql.GetDBSchemas) (*arrow.Schema, <-chan flight.StreamChunk, error) {
+	var rows [][]string
+	for _, schema := range h.schemasFor(command) {
+		rows = append(rows, []string{catalog.Name, schema})
+	}
+	return h.rows(schema_ref.DBSchemas, rows...)
+}
+
+func (h *handlers) GetFlightInfoTableTypes(_ context.Context, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	return h.listing(d, schema_ref.TableTypes)
+}
+
+func (h *handlers) DoGetTableTypes(context.Context) (*arrow.Schema, <-chan flight.StreamChunk, error) {
+	return h.rows(schema_ref.TableTypes, []string{tableType})
+}
+
+func tablesSchema(command flightsql.GetTables) *arrow.Schema {
+	if command.GetIncludeSchema() {
+		return schema_ref.TablesWithIncludedSchema
+	}
+	return schema_ref.Tables
+}
+
+func (h *handlers) GetFlightInfoTables(_ context.Context, command flightsql.GetTables, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	return h.listing(d, tablesSchema(command))
+}
+
+func (h *handlers) DoGetTables(ctx context.Context, command flightsql.GetTables) (*arrow.Schema, <-chan flight.StreamChunk, error) {
+	if types := command.GetTableTypes(); len(types) > 0 && !slices.Contains(types, tableType) {
+		return h.rows(tablesSchema(command))
+	}
+	var rows [][]string
+	matches := like(command.GetTableNameFilterPattern())
+	for _, schema := range h.schemasFor(command) {
+		names, err := h.coordinator.TableNames(ctx, schema)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, name := range names {
+			if !matches(name) {
+				continue
+			}
+			row := []string{catalog.Name, schema, name, tableType}
+			if command.GetIncludeSchema() {
+				row = append(row, string(flight.SerializeSchema(h.columnsOf(ctx, schema, name), h.Alloc)))
+			}
+			rows = append(rows, row)
+		}
+	}
+	return h.rows(tablesSchema(command), rows...)
+}
+
+// columnsOf gives an unreadable table no columns, so that it does not hide the
+// others from a tool. A query on it says what is wrong.
+func (h *handlers) columnsOf(ctx context.Context, schemaName, table string) *arrow.Schema {
+	schema, types, err := h.coordinator.TableSchema(ctx, sessionOf(ctx), schemaName, table)
+	if err != nil {
+		return arrow.NewSchema(nil, nil)
+	}
+	fields := schema.Fields()
+	for i, field := range fields {
+		about := flightsql.NewColumnMetadataBuilder().
+			CatalogName(catalog.Name).SchemaName(schemaName).TableName(table).TypeName(types[i])
+		if d, ok := field.Type.(arrow.DecimalType); ok {
+			about.Precision(d.GetPrecision()).Scale(d.GetScale())
+		}
+		added := about.Metadata()
+		fields[i].Metadata = arrow.NewMetadata(slices.Concat(field.Metadata.Keys(), added.Keys()), slices.Concat(field.Metadata.Values(), added.Values()))
+	}
+	return arrow.NewSchema(fields, nil)
+}
+
+// Files have no keys, but tools ask for them when they open a table.
+
+func (h *handlers) GetFlightInfoPrimaryKeys(_ context.Context, _ flightsql.TableRef, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	return h.listing(d, schema_ref.PrimaryKeys)
+}
+
+func (h *handlers) DoGetPrimaryKeys(context.Context, flightsql.TableRef) (*arrow.Schema, <-chan flight.StreamChunk, error) {
+	return h.rows(schema_ref.PrimaryKeys)
+}
+
+func (h *handlers) GetFlightInfoImportedKeys(_ context.Context, _ flightsql.TableRef, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	return h.listing(d, schema_ref.ImportedKeys)
+}
+
+func (h *handlers) DoGetImportedKeys(context.Context, flightsql.TableRef) (*arrow.Schema, <-chan flight.StreamChunk, error) {
+	return h.rows(schema_ref.ImportedKeys)
+}
+
+func (h *handlers) GetFlightInfoExportedKeys(_ context.Context, _ flightsql.TableRef, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	return h.listing(d, schema_ref.ExportedKeys)
+}
+
+func (h *handlers) DoGetExportedKeys(context.Context, flightsql.TableRef) (*arrow.Schema, <-chan flight.StreamChunk, error) {
+	return h.rows(schema_ref.ExportedKeys)
+}

@@ -1,0 +1,161 @@
+package flightsql
+
+import (
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"github.com/apache/arrow-go/v18/arrow/util"
+
+	"github.com/roost-sql/roost/internal/fault"
+	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/sqltree"
+)
+
+// readParameters reads one row of values as constant expressions of their own
+// types. As constants they prune splits, and are bound as the kernel would bind
+// the values. It also returns about how much memory they take.
+func readParameters(reader flight.MessageReader) (values []sqltree.Item, bytes int64, err error) {
+	for reader.Next() {
+		batch := reader.RecordBatch()
+		if batch.NumRows() == 0 || batch.NumCols() == 0 {
+			continue
+		}
+		if values != nil || batch.NumRows() > 1 {
+			return nil, 0, fault.User.Errorf("bind one row of parameters at a time")
+		}
+		c := &converter{}
+		for i, column := range batch.Columns() {
+			values = append(values, sqltree.Item{Expr: c.constant(column, 0), Name: batch.ColumnName(i)})
+			if c.err != nil {
+				return nil, 0, fault.User.Errorf("parameter %d: %w", i+1, c.err)
+			}
+		}
+		const bytesPerNode = 200
+		bytes = util.TotalRecordSize(batch) + bytesPerNode*int64(c.count)
+	}
+	if err := reader.Err(); err != nil {
+		return nil, 0, fault.User.Errorf("reading the parameters: %w", err)
+	}
+	return values, bytes, nil
+}
+
+// A converter turns Arrow values into expressions, and keeps its first error.
+type converter struct {
+	count int
+	err   error
+}
+
+func (c *converter) fail(format string, args ...any) sqltree.Expr {
+	if c.err == nil {
+		c.err = fmt.Errorf(format, args...)
+	}
+	return sqltree.Null()
+}
+
+// typeNames are for the types whose text the kernel reads back exactly.
+var typeNames = map[arrow.Type]string{
+	arrow.BOOL: "BOOLEAN",
+	arrow.INT8: "TINYINT", arrow.INT16: "SMALLINT", arrow.INT32: "INTEGER", arrow.INT64: "BIGINT",
+	arrow.UINT8: "UTINYINT", arrow.UINT16: "USMALLINT", arrow.UINT32: "UINTEGER", arrow.UINT64: "UBIGINT",
+	arrow.FLOAT16: "FLOAT", arrow.FLOAT32: "FLOAT", arrow.FLOAT64: "DOUBLE",
+	arrow.DATE32: "DATE", arrow.DATE64: "DATE", arrow.TIME32: "TIME", arrow.TIME64: "TIME",
+}
+
+func (c *converter) constant(column arrow.Array, i int) sqltree.Expr {
+	if c.count++; c.count > kernel.MaxTokens {
+		return c.fail("more than %d values are bound", kernel.MaxTokens)
+	}
+	if column.DataType().ID() == arrow.NULL || column.IsNull(i) {
+		return sqltree.Null()
+	}
+	if name, ok := typeNames[column.DataType().ID()]; ok {
+		return sqltree.CastTo(sqltree.String(strings.TrimPrefix(column.ValueStr(i), "+")), name)
+	}
+	switch a := column.(type) {
+	case interface{ Value(int) string }:
+		if !utf8.ValidString(a.Value(i)) {
+			return c.fail("the text is not valid UTF-8")
+		}
+		return sqltree.String(strings.Clone(a.Value(i)))
+	case interface{ Value(int) []byte }:
+		return sqltree.NewCall("from_hex", sqltree.String(hex.EncodeToString(a.Value(i))))
+	case *array.Decimal128:
+		return decimal(a, a.Value(i).BigInt().String())
+	case *array.Decimal256:
+		return decimal(a, a.Value(i).BigInt().String())
+	case *array.Timestamp:
+		return timestamp(a.DataType().(*arrow.TimestampType), a.Value(i))
+	case *array.Duration:
+		return c.interval(0, 0, int64(a.Value(i)), a.DataType().(*arrow.DurationType).Unit.Multiplier())
+	case *array.MonthDayNanoInterval:
+		return c.interval(a.Value(i).Months, a.Value(i).Days, a.Value(i).Nanoseconds, time.Nanosecond)
+	case *array.Dictionary:
+		return c.constant(a.Dictionary(), a.GetValueIndex(i))
+	case *array.DenseUnion:
+		return c.constant(a.Field(a.ChildID(i)), int(a.ValueOffset(i)))
+	case *array.Map:
+		return sqltree.NewCall("map_from_entries", c.list(a, i))
+	case array.ListLike:
+		return c.list(a, i)
+	case *array.Struct:
+		packed := sqltree.NewCall("struct_pack")
+		for j, field := range a.DataType().(*arrow.StructType).Fields() {
+			packed.Args = append(packed.Args, sqltree.Item{Expr: c.constant(a.Field(j), i), Name: field.Name})
+		}
+		return packed
+	case array.ExtensionArray:
+		if a.ExtensionType().ExtensionName() == "arrow.uuid" {
+			return sqltree.CastTo(sqltree.String(a.ValueStr(i)), "UUID")
+		}
+		return c.constant(a.Storage(), i)
+	}
+	return c.fail("values of type %s cannot be bound", column.DataType())
+}
+
+func (c *converter) list(lists array.ListLike, i int) sqltree.Expr {
+	var items []sqltree.Expr
+	start, end := lists.ValueOffsets(i)
+	for j := start; j < end && c.err == nil; j++ {
+		items = append(items, c.constant(lists.ListValues(), int(j)))
+	}
+	return sqltree.NewCall("list_value", items...)
+}
+
+func decimal(column arrow.Array, unscaled string) sqltree.Expr {
+	t := column.DataType().(arrow.DecimalType)
+	precision, scale := int64(t.GetPrecision()), int64(t.GetScale())
+	return &sqltree.Cast{
+		Value: sqltree.String(unscaled + "e" + strconv.FormatInt(-scale, 10)),
+		To:    sqltree.NewType("DECIMAL", sqltree.Int(max(precision-min(scale, 0), scale)), sqltree.Int(max(scale, 0))),
+	}
+}
+
+func timestamp(t *arrow.TimestampType, value arrow.Timestamp) sqltree.Expr {
+	moment := value.ToTime(t.Unit)
+	text, name := moment.Format("2006-01-02 15:04:05.999999999"), "TIMESTAMP"
+	if t.TimeZone != "" {
+		text, name = text+"+00", "TIMESTAMPTZ"
+	}
+	if moment.Nanosecond()%int(time.Microsecond) != 0 {
+		name += "_NS"
+	}
+	return sqltree.CastTo(sqltree.String(text), name)
+}
+
+func (c *converter) interval(months, days int32, ticks int64, tick time.Duration) sqltree.Expr {
+	if tick == time.Nanosecond {
+		if ticks%1000 != 0 {
+			return c.fail("an interval cannot hold nanoseconds")
+		}
+		ticks, tick = ticks/1000, time.Microsecond
+	}
+	unit := map[time.Duration]string{time.Second: "seconds", time.Millisecond: "milliseconds", time.Microsecond: "microseconds"}[tick]
+	return sqltree.CastTo(sqltree.String(fmt.Sprintf("%d months %d days %d %s", months, days, ticks, unit)), "INTERVAL")
+}

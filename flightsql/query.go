@@ -1,0 +1,74 @@
+package flightsql
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"github.com/apache/arrow-go/v18/arrow/flight/flightsql"
+
+	"github.com/roost-sql/roost/internal/coordinator"
+)
+
+// appMetadata is the JSON in FlightInfo.app_metadata.
+type appMetadata struct {
+	QueryID string `json:"query_id"`
+	// Cache is about reusing results, which Roost does not keep: "miss" or "bypass".
+	Cache string `json:"cache"`
+}
+
+func (h *handlers) execute(ctx context.Context, descriptor *flight.FlightDescriptor, request coordinator.Request) (*flight.FlightInfo, error) {
+	request.Session = sessionOf(ctx)
+	result, err := h.coordinator.Execute(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	about := appMetadata{QueryID: result.QueryID, Cache: "miss"}
+	if hasHeader(ctx, "cache-control", "no-cache") {
+		about.Cache = "bypass"
+	}
+	// ADBC needs the schema to read several endpoints, and takes 0 records literally.
+	info := &flight.FlightInfo{FlightDescriptor: descriptor, Schema: result.Schema, Ordered: result.Ordered, TotalRecords: -1, TotalBytes: -1}
+	if info.AppMetadata, err = json.Marshal(about); err != nil {
+		return nil, err
+	}
+	for _, endpoint := range result.Endpoints {
+		signed, err := h.gate.writeTicket(ctx, endpoint)
+		if err != nil {
+			return nil, err
+		}
+		e := &flight.FlightEndpoint{Ticket: &flight.Ticket{Ticket: signed}}
+		if endpoint.Location != "" && !h.proxy {
+			e.Location = []*flight.Location{{Uri: endpoint.Location}, {Uri: flight.LocationReuseConnection}}
+		}
+		info.Endpoint = append(info.Endpoint, e)
+	}
+	return info, nil
+}
+
+// update returns 0, never -1, which would make JDBC run the statement again.
+func (h *handlers) update(ctx context.Context, request coordinator.Request) (int64, error) {
+	request.Session, request.ForEffect = sessionOf(ctx), true
+	_, err := h.coordinator.Execute(ctx, request)
+	return 0, err
+}
+
+func (h *handlers) schemaOf(ctx context.Context, sql string) (*flight.SchemaResult, error) {
+	prepared, err := h.coordinator.Prepare(ctx, sessionOf(ctx), sql)
+	if err != nil {
+		return nil, err
+	}
+	return &flight.SchemaResult{Schema: flight.SerializeSchema(prepared.Result, h.Alloc)}, nil
+}
+
+func (h *handlers) GetFlightInfoStatement(ctx context.Context, command flightsql.StatementQuery, descriptor *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	return h.execute(ctx, descriptor, coordinator.Request{SQL: command.GetQuery()})
+}
+
+func (h *handlers) GetSchemaStatement(ctx context.Context, command flightsql.StatementQuery, _ *flight.FlightDescriptor) (*flight.SchemaResult, error) {
+	return h.schemaOf(ctx, command.GetQuery())
+}
+
+func (h *handlers) DoPutCommandStatementUpdate(ctx context.Context, command flightsql.StatementUpdate) (int64, error) {
+	return h.update(ctx, coordinator.Request{SQL: command.GetQuery()})
+}

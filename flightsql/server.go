@@ -1,0 +1,136 @@
+// Package flightsql is Roost's protocol: the Flight SQL handlers, who may call
+// them, sessions, tickets, and results on the wire. It plans and runs nothing.
+//
+// A coordinator's server answers everything. A worker's answers only what a
+// driver sends to an endpoint's location.
+package flightsql
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"github.com/apache/arrow-go/v18/arrow/flight/flightsql"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/roost-sql/roost/cache"
+	"github.com/roost-sql/roost/internal/cluster"
+	"github.com/roost-sql/roost/internal/coordinator"
+	"github.com/roost-sql/roost/internal/fault"
+	"github.com/roost-sql/roost/internal/sqltree"
+	"github.com/roost-sql/roost/internal/wire"
+)
+
+// service puts our own calls in front of arrow-go's routing of Flight SQL commands.
+type service struct {
+	flight.FlightServer
+	gate *Gate
+	read func(ctx context.Context, t ticket, send func(*wire.Frame) error) error
+}
+
+// Handshake does nothing: the gate has checked the caller and issued the token.
+func (service) Handshake(flight.FlightService_HandshakeServer) error { return nil }
+
+// DoGet sends frames as the worker encoded them. arrow-go's would hold back the
+// schema until the first batch, and copy each batch twice.
+func (s service) DoGet(request *flight.Ticket, stream flight.FlightService_DoGetServer) error {
+	if isFlightSQL(request.Ticket) {
+		return s.FlightServer.DoGet(request, stream)
+	}
+	t, err := s.gate.readTicket(stream.Context(), request.Ticket)
+	if err != nil {
+		return err
+	}
+	return s.read(stream.Context(), t, func(frame *wire.Frame) error { return stream.SendMsg(frame) })
+}
+
+// isFlightSQL tells a packed Flight SQL message, whose type comes after a tag
+// and a length, from plain SQL and from our tickets.
+func isFlightSQL(message []byte) bool {
+	return len(message) > 2 && message[0] == 0x0a && bytes.HasPrefix(message[2:], []byte("type.googleapis.com/"))
+}
+
+// handlers are the Flight SQL commands of a coordinator.
+type handlers struct {
+	flightsql.BaseServer
+	gate        *Gate
+	coordinator *coordinator.Coordinator
+	proxy       bool
+	// bound has the parameters of prepared statements, by user and handle.
+	bound *cache.Memory[string, []sqltree.Item]
+}
+
+type coordinatorService struct {
+	service
+	handlers *handlers
+}
+
+// NewCoordinatorService returns a coordinator's Flight service, for a server
+// behind gate. With proxy, its endpoints name no worker.
+func NewCoordinatorService(ctx context.Context, c *coordinator.Coordinator, gate *Gate, proxy bool) (flight.FlightServer, error) {
+	h := &handlers{gate: gate, coordinator: c, proxy: proxy, bound: cache.NewMemory[string, []sqltree.Item](256 << 20)}
+	h.Alloc = memory.DefaultAllocator
+	if err := h.registerSQLInfo(ctx); err != nil {
+		return nil, err
+	}
+	read := func(ctx context.Context, t ticket, send func(*wire.Frame) error) error {
+		return c.Relay(ctx, t.Worker, t.Task, send)
+	}
+	return coordinatorService{service{flightsql.NewFlightServer(h), gate, read}, h}, nil
+}
+
+// GetFlightInfo also takes a command that is plain SQL, as pyarrow's users send.
+func (s coordinatorService) GetFlightInfo(ctx context.Context, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	if isFlightSQL(d.Cmd) {
+		return s.FlightServer.GetFlightInfo(ctx, d)
+	}
+	if d.Type != flight.DescriptorCMD {
+		return nil, errPathDescriptor
+	}
+	// Such programs often read only the first endpoint, and would lose rows.
+	return s.handlers.execute(ctx, d, coordinator.Request{SQL: string(d.Cmd), OneEndpoint: !hasHeader(ctx, "roost-endpoints", "all")})
+}
+
+// GetSchema takes plain SQL too.
+func (s coordinatorService) GetSchema(ctx context.Context, d *flight.FlightDescriptor) (*flight.SchemaResult, error) {
+	if isFlightSQL(d.Cmd) {
+		return s.FlightServer.GetSchema(ctx, d)
+	}
+	if d.Type != flight.DescriptorCMD {
+		return nil, errPathDescriptor
+	}
+	return s.handlers.schemaOf(ctx, string(d.Cmd))
+}
+
+var errPathDescriptor = fault.User.Errorf("the descriptor must be a command: Flight SQL, or the text of a query")
+
+// NewWorkerService returns a worker's Flight service, for a server behind gate.
+func NewWorkerService(w cluster.Worker, gate *Gate) flight.FlightServer {
+	read := func(ctx context.Context, t ticket, send func(*wire.Frame) error) error {
+		return w.Read(ctx, t.Task, send)
+	}
+	return workerService{service{flightsql.NewFlightServer(&workerHandlers{}), gate, read}}
+}
+
+type workerService struct{ service }
+
+var errNotCoordinator = fault.User.Errorf("this is a worker; send queries to the coordinator")
+
+func (workerService) GetFlightInfo(context.Context, *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	return nil, errNotCoordinator
+}
+
+// workerHandlers put up with the session calls that JDBC repeats at each worker.
+type workerHandlers struct{ flightsql.BaseServer }
+
+func (*workerHandlers) SetSessionOptions(context.Context, *flight.SetSessionOptionsRequest) (*flight.SetSessionOptionsResult, error) {
+	return &flight.SetSessionOptionsResult{}, nil
+}
+
+func (*workerHandlers) CloseSession(context.Context, *flight.CloseSessionRequest) (*flight.CloseSessionResult, error) {
+	return &flight.CloseSessionResult{Status: flight.CloseSessionResultClosed}, nil
+}
+
+func (*workerHandlers) CreatePreparedStatement(context.Context, flightsql.ActionCreatePreparedStatementRequest) (flightsql.ActionCreatePreparedStatementResult, error) {
+	return flightsql.ActionCreatePreparedStatementResult{}, errNotCoordinator
+}

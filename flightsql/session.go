@@ -1,0 +1,80 @@
+package flightsql
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"net/http"
+
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/roost-sql/roost/internal/coordinator"
+	"github.com/roost-sql/roost/internal/fault"
+)
+
+// Clients carry their session options, so there is no session to leak or expire.
+// JDBC keeps cookies but never changes its token, and ADBC does the opposite, so
+// the options go in both. The cookie is not signed: it holds nothing that its
+// owner could not set.
+const sessionCookie = "roost_session"
+
+func readCookie(ctx context.Context, session *coordinator.Session) error {
+	request := http.Request{Header: http.Header{"Cookie": metadata.ValueFromIncomingContext(ctx, "cookie")}}
+	for _, cookie := range request.CookiesNamed(sessionCookie) {
+		*session = coordinator.Session{User: session.User}
+		options, err := base64.RawURLEncoding.DecodeString(cookie.Value)
+		if err != nil || json.Unmarshal(options, session) != nil {
+			return fault.User.Errorf("the cookie %s is damaged", sessionCookie)
+		}
+	}
+	return nil
+}
+
+func (h *handlers) sendSession(ctx context.Context, session coordinator.Session) error {
+	options, err := json.Marshal(session)
+	if err != nil {
+		return err
+	}
+	cookie := http.Cookie{Name: sessionCookie, Value: base64.RawURLEncoding.EncodeToString(options)}
+	if err := grpc.SetHeader(ctx, metadata.Pairs("set-cookie", cookie.String())); err != nil {
+		return err
+	}
+	return h.gate.sendToken(ctx, session)
+}
+
+func (h *handlers) SetSessionOptions(ctx context.Context, request *flight.SetSessionOptionsRequest) (*flight.SetSessionOptionsResult, error) {
+	session := sessionOf(ctx)
+	result := &flight.SetSessionOptionsResult{Errors: map[string]*flight.SetSessionOptionsResultError{}}
+	for name, value := range request.SessionOptions {
+		text := value.GetStringValue()
+		isText := text != "" || value.GetOptionValue() == nil // no value at all restores the default
+		switch changed, err := h.coordinator.SetOption(ctx, session, name, text); {
+		case fault.ClassOf(err) == fault.NotFound:
+			result.Errors[name] = &flight.SetSessionOptionsResultError{Value: flight.SetSessionOptionsResultErrorInvalidName}
+		case err != nil || !isText:
+			result.Errors[name] = &flight.SetSessionOptionsResultError{Value: flight.SetSessionOptionsResultErrorInvalidValue}
+		default:
+			session = changed
+		}
+	}
+	return result, h.sendSession(ctx, session)
+}
+
+func (h *handlers) GetSessionOptions(ctx context.Context, _ *flight.GetSessionOptionsRequest) (*flight.GetSessionOptionsResult, error) {
+	result := &flight.GetSessionOptionsResult{SessionOptions: map[string]*flight.SessionOptionValue{}}
+	for name, text := range sessionOf(ctx).Options() {
+		value, err := flight.NewSessionOptionValue(text)
+		if err != nil {
+			return nil, err
+		}
+		result.SessionOptions[name] = &value
+	}
+	return result, nil
+}
+
+func (h *handlers) CloseSession(ctx context.Context, _ *flight.CloseSessionRequest) (*flight.CloseSessionResult, error) {
+	closed := &flight.CloseSessionResult{Status: flight.CloseSessionResultClosed}
+	return closed, h.sendSession(ctx, coordinator.Session{User: sessionOf(ctx).User})
+}

@@ -1,0 +1,121 @@
+// Package answer compares results, for the tests and the benchmark. Two answers
+// are the same if their names, types and rows are, up to floating-point rounding.
+package answer
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+)
+
+// Null is how a NULL appears among an Answer's rows.
+const Null = "\x00NULL"
+
+// An Answer is a whole result, as text. The zero value is ready for Begin.
+type Answer struct {
+	Schema *arrow.Schema
+	Rows   [][]string
+}
+
+// Read collects all of a reader's rows.
+func Read(reader array.RecordReader) (*Answer, error) {
+	a := &Answer{Schema: reader.Schema()}
+	for reader.Next() {
+		a.Add(reader.RecordBatch())
+	}
+	return a, reader.Err()
+}
+
+// Begin implements clients.Sink.
+func (a *Answer) Begin(schema *arrow.Schema) error {
+	a.Schema = schema
+	return nil
+}
+
+// Write implements clients.Sink.
+func (a *Answer) Write(batch arrow.RecordBatch) error {
+	a.Add(batch)
+	return nil
+}
+
+// Add appends the rows of a batch.
+func (a *Answer) Add(batch arrow.RecordBatch) {
+	for i := range int(batch.NumRows()) {
+		row := make([]string, batch.NumCols())
+		for j, column := range batch.Columns() {
+			switch decimals, isDecimal := column.(*array.Decimal128); {
+			case column.DataType().ID() == arrow.NULL || column.IsNull(i):
+				row[j] = Null
+			case isDecimal:
+				row[j] = decimals.Value(i).ToString(column.DataType().(*arrow.Decimal128Type).Scale)
+			default:
+				row[j] = strings.Clone(column.ValueStr(i))
+			}
+		}
+		a.Rows = append(a.Rows, row)
+	}
+}
+
+// Diff returns the first difference from want, or nil. Row order counts only if ordered.
+func (a *Answer) Diff(want *Answer, ordered bool) error {
+	if !slices.EqualFunc(a.Schema.Fields(), want.Schema.Fields(), func(x, y arrow.Field) bool {
+		return x.Name == y.Name && arrow.TypeEqual(x.Type, y.Type)
+	}) {
+		return fmt.Errorf("got %v, want %v", a.Schema, want.Schema)
+	}
+	if len(a.Rows) != len(want.Rows) {
+		return fmt.Errorf("got %d rows, want %d", len(a.Rows), len(want.Rows))
+	}
+	isFloat := make([]bool, a.Schema.NumFields())
+	for j, field := range a.Schema.Fields() {
+		isFloat[j] = arrow.IsFloating(field.Type.ID())
+	}
+	got, wanted := a.Rows, want.Rows
+	if !ordered {
+		got, wanted = sorted(got, isFloat), sorted(wanted, isFloat)
+	}
+	for i := range got {
+		for j, value := range got[i] {
+			if value != wanted[i][j] && (!isFloat[j] || !near(number(value), number(wanted[i][j]))) {
+				return fmt.Errorf("row %d: got %q, want %q", i, got[i], wanted[i])
+			}
+		}
+	}
+	return nil
+}
+
+// sorted orders by the exact columns first, so that rounding cannot pair the wrong rows.
+func sorted(rows [][]string, isFloat []bool) [][]string {
+	return slices.SortedFunc(slices.Values(rows), func(x, y []string) int {
+		byFloats := 0
+		for j := range x {
+			switch {
+			case x[j] == y[j]:
+			case !isFloat[j]:
+				return strings.Compare(x[j], y[j])
+			case byFloats == 0 && !near(number(x[j]), number(y[j])):
+				byFloats = cmp.Or(cmp.Compare(number(x[j]), number(y[j])), strings.Compare(x[j], y[j]))
+			}
+		}
+		return byFloats
+	})
+}
+
+func number(text string) float64 {
+	v, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		return math.NaN()
+	}
+	return v
+}
+
+func near(x, y float64) bool {
+	const tolerance = 1e-9
+	return math.Abs(x-y) <= tolerance*min(math.Abs(x), math.Abs(y))
+}

@@ -1,0 +1,127 @@
+package node
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"github.com/roost-sql/roost/internal/auth"
+	"github.com/roost-sql/roost/internal/catalog"
+	"github.com/roost-sql/roost/internal/coordinator"
+)
+
+// The defaults of Config that commands show.
+const (
+	DefaultListen     = "127.0.0.1:8815"
+	DefaultCacheBytes = 10 << 30
+	DefaultSpoolBytes = 1 << 30
+)
+
+// Config is all that a process can be told.
+type Config struct {
+	// Listen is HOST:PORT. Port 0 picks a free one.
+	Listen string
+	// Advertise is the HOST or HOST:PORT by which others reach this process. The
+	// default is Listen, with the machine's name in place of a wildcard.
+	Advertise string
+	// State is the folder for data and caches. The default is the user's own.
+	State string
+	// Secret is shared by the nodes of a cluster.
+	Secret string
+	// TLSCert and TLSKey turn TLS on. TLSCA adds to the authorities that other
+	// nodes' certificates may come from; TLSCert itself is always one.
+	TLSCert, TLSKey, TLSCA string
+	// Insecure allows an address beyond loopback without a password and TLS.
+	Insecure bool
+	// Log is silent by default.
+	Log *zap.Logger
+
+	// Sources are a coordinator's folders and files, each as PATH or SCHEMA=PATH.
+	Sources       []string
+	Administrator auth.Administrator
+	// Proxy makes a coordinator name no worker's address to clients.
+	Proxy bool
+	// SplitBytes is where large files are cut.
+	SplitBytes int64
+	// Workers is how many workers run inside a coordinator's process.
+	Workers int
+
+	// Join is the coordinator of a worker in a process of its own.
+	Join string
+	// These are shared evenly between the workers of the process. Threads defaults
+	// to the number of cores, and Memory to 80% of the machine's.
+	Threads                        int
+	Memory, CacheBytes, SpoolBytes int64
+}
+
+var schemaPrefix = regexp.MustCompile(`^([\pL_][\pL\pN_]*)=(.+)$`)
+
+func (c Config) sources() []coordinator.Source {
+	sources := make([]coordinator.Source, len(c.Sources))
+	for i, argument := range c.Sources {
+		sources[i] = coordinator.Source{Schema: catalog.DefaultSchema, Path: argument}
+		// A partition folder, such as year=2024, has the same form.
+		if _, err := os.Stat(argument); err != nil {
+			if parts := schemaPrefix.FindStringSubmatch(argument); parts != nil {
+				sources[i] = coordinator.Source{Schema: parts[1], Path: parts[2]}
+			}
+		}
+	}
+	return sources
+}
+
+func (c Config) serverTLS() (*tls.Config, error) {
+	if c.TLSCert == "" && c.TLSKey == "" {
+		return nil, nil
+	}
+	if c.TLSCert == "" || c.TLSKey == "" {
+		return nil, errors.New("--tls-cert and --tls-key go together")
+	}
+	certificate, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+	if err != nil {
+		return nil, fmt.Errorf("loading the TLS certificate: %w", err)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{certificate}}, nil
+}
+
+// ClientTLS trusts the system's authorities, TLSCA and TLSCert.
+func (c Config) ClientTLS() (*tls.Config, error) {
+	authorities, err := x509.SystemCertPool()
+	if err != nil {
+		authorities = x509.NewCertPool()
+	}
+	for _, path := range []string{c.TLSCA, c.TLSCert} {
+		if path == "" {
+			continue
+		}
+		pem, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		if !authorities.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", path)
+		}
+	}
+	return &tls.Config{RootCAs: authorities}, nil
+}
+
+// checkExposure refuses to serve beyond loopback without a password and TLS.
+func (c Config) checkExposure(s *server, hasPassword bool) error {
+	var missing []string
+	if !hasPassword {
+		missing = append(missing, "a password (ROOST_PASSWORD, on the coordinator)")
+	}
+	if c.TLSCert == "" {
+		missing = append(missing, "TLS (--tls-cert and --tls-key)")
+	}
+	if len(missing) == 0 || c.Insecure || s.onLoopback() {
+		return nil
+	}
+	return fmt.Errorf("listening on %s needs %s; or pass --insecure", c.Listen, strings.Join(missing, " and "))
+}
