@@ -113,9 +113,13 @@ func (w *Worker) discard(cause error, segments ...*cache.Segment) {
 
 // segmentPart reads a hit. A whole segment gets no filter, which would slow it.
 func segmentPart(hit cache.Hit, columns []cache.Column) connector.Part {
-	part := connector.Part{From: sqltext.Path(hit.Name, "main", segmentTable)}
+	part := connector.Part{From: sqltext.Path(hit.Name, "main", segmentTable) + " AS s"}
 	for _, column := range columns {
-		part.Values = append(part.Values, connector.StoredName(slices.Index(hit.Columns, column)))
+		value := "s." + connector.StoredName(slices.Index(hit.Columns, column))
+		if !kernel.Storable(column.Type) {
+			value = sqltext.Cast(value, column.Type)
+		}
+		part.Values = append(part.Values, value)
 	}
 	if hit.Whole() {
 		return part

@@ -9,13 +9,13 @@ import (
 	"github.com/roost-sql/roost/internal/sqltext"
 )
 
-// NotLoaded is in the error that a query gets for using a column it was not given.
+// NotLoaded is the error that a query gets for using a column it was not given.
 const NotLoaded = kernel.RefusalPrefix + "a column was not loaded"
 
 // A Part is one place that some of a scan's rows come from.
 type Part struct {
 	From, Where string
-	// Values has an expression for each needed column.
+	// Values has an expression for each needed column, of that column's type.
 	Values []string
 }
 
@@ -23,23 +23,32 @@ type Part struct {
 // Users' names stay out, so that none can hide a pseudo-column.
 func StoredName(position int) string { return "c" + strconv.Itoa(position) }
 
+// NullRow returns a query for one row of NULLs with these columns.
+func NullRow(columns []*clusterpb.Column) string {
+	items := make([]string, len(columns))
+	for i, column := range columns {
+		items[i] = sqltext.Cast("NULL", column.Type) + " AS " + sqltext.Ident(column.Name)
+	}
+	return "SELECT " + strings.Join(items, ", ")
+}
+
 // Rows returns a query for the needed columns of all parts, in order.
 func Rows(scan *clusterpb.Scan, parts []Part) string {
 	if len(parts) == 0 {
 		none := Part{From: "range(0)", Where: "false"}
-		for range scan.Needed {
-			none.Values = append(none.Values, "NULL")
+		for _, j := range scan.Needed {
+			none.Values = append(none.Values, sqltext.Cast("NULL", scan.Columns[j].Type))
 		}
 		parts = []Part{none}
 	}
 	selects := make([]string, len(parts))
 	for i, part := range parts {
 		var items []string
-		for k, j := range scan.Needed {
-			items = append(items, sqltext.Cast(part.Values[k], scan.Columns[j].Type)+" AS "+StoredName(k))
+		for k, value := range part.Values {
+			items = append(items, value+" AS "+StoredName(k))
 		}
 		if len(scan.Needed) < len(scan.Columns) {
-			items = append(items, sqltext.String(NotLoaded)+" AS "+placeholder)
+			items = append(items, sqltext.String(NotLoaded)+"::INTEGER::VARCHAR AS "+StoredName(len(scan.Needed)))
 		}
 		selects[i] = "SELECT " + strings.Join(items, ", ") + " FROM " + part.From
 		if part.Where != "" {
@@ -49,23 +58,19 @@ func Rows(scan *clusterpb.Scan, parts []Part) string {
 	return strings.Join(selects, " UNION ALL ")
 }
 
-const placeholder = "not_loaded"
-
 // Relation returns the query that stands for a table. It shows every column,
-// needed or not, because names would otherwise bind differently.
-//
-// A column that was not loaded is a cast that must fail, which the optimizer
-// drops when nothing uses it.
+// needed or not, because names would otherwise bind differently. One that was
+// not loaded is a cast that must fail, which the optimizer drops if it is unused.
 func Relation(scan *clusterpb.Scan, parts []Part) string {
 	items := make([]string, len(scan.Columns))
 	for j, column := range scan.Columns {
-		items[j] = sqltext.Cast("stored."+placeholder+"::INTEGER::VARCHAR", column.Type)
+		items[j] = "#" + strconv.Itoa(len(scan.Needed)+1) + "::" + column.Type
 	}
 	for k, j := range scan.Needed {
-		items[j] = "stored." + StoredName(k)
+		items[j] = "#" + strconv.Itoa(k+1)
 	}
 	for j, column := range scan.Columns {
 		items[j] += " AS " + sqltext.Ident(column.Name)
 	}
-	return "SELECT " + strings.Join(items, ", ") + " FROM (" + Rows(scan, parts) + ") AS stored"
+	return "SELECT " + strings.Join(items, ", ") + " FROM (" + Rows(scan, parts) + ")"
 }

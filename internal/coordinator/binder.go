@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
@@ -15,6 +16,7 @@ import (
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/sqltext"
 	"github.com/roost-sql/roost/internal/sqltree"
 )
 
@@ -47,8 +49,22 @@ func newBinder(k *kernel.Kernel) *binder {
 
 // A standIn is an empty table, named after the slot and the columns it stands for.
 type standIn struct {
-	name string
-	scan *clusterpb.Scan
+	name    string
+	columns []*clusterpb.Column
+}
+
+// relation is a subquery, as on the workers, so that it has no pseudo-column.
+func (s standIn) relation() string {
+	var restored []string
+	for _, column := range s.columns {
+		if name := sqltext.Ident(column.Name); !kernel.Storable(column.Type) {
+			restored = append(restored, sqltext.Cast(name, column.Type)+" AS "+name)
+		}
+	}
+	if len(restored) == 0 {
+		return "FROM " + s.name
+	}
+	return "SELECT * REPLACE (" + strings.Join(restored, ", ") + ") FROM " + s.name
 }
 
 func standInsFor(snapshots []*connector.Snapshot) []standIn {
@@ -58,8 +74,7 @@ func standInsFor(snapshots []*connector.Snapshot) []standIn {
 		for _, column := range snapshot.Scan.Columns {
 			digest.Write([]byte(column.Name + "\x00" + column.Type + "\x00"))
 		}
-		scan := &clusterpb.Scan{Columns: snapshot.Scan.Columns, Needed: snapshot.Scan.AllColumns()}
-		standIns[slot] = standIn{fmt.Sprintf("t%d_%x", slot, digest.Sum(nil)[:16]), scan}
+		standIns[slot] = standIn{fmt.Sprintf("t%d_%x", slot, digest.Sum(nil)[:16]), snapshot.Scan.Columns}
 	}
 	return standIns
 }
@@ -68,11 +83,7 @@ func standInsFor(snapshots []*connector.Snapshot) []standIn {
 func (b *binder) withSQL(ctx context.Context, template sqltree.Template, standIns []standIn, do func(sql string) error) error {
 	relations := make([]string, len(standIns))
 	for slot, s := range standIns {
-		part := connector.Part{From: s.name}
-		for i := range s.scan.Columns {
-			part.Values = append(part.Values, connector.StoredName(i))
-		}
-		relations[slot] = connector.Relation(s.scan, []connector.Part{part})
+		relations[slot] = s.relation()
 	}
 	if err := b.hold(ctx, standIns); err != nil {
 		return err
@@ -94,7 +105,7 @@ func (b *binder) hold(ctx context.Context, standIns []standIn) error {
 	}
 	for _, s := range standIns {
 		if _, exists := b.users[s.name]; !exists {
-			if err := b.kernel.Exec(ctx, "CREATE TABLE IF NOT EXISTS "+s.name+" AS "+connector.Rows(s.scan, nil)); err != nil {
+			if err := b.kernel.Exec(ctx, "CREATE TABLE IF NOT EXISTS "+s.name+" AS "+connector.NullRow(s.columns)+" LIMIT 0"); err != nil {
 				return err
 			}
 			b.users[s.name] = 0

@@ -169,3 +169,7 @@ func childTypes(t duckdb.LogicalType) (children []duckdb.LogicalType) {
 	}
 	return children
 }
+
+// Storable reports whether a table's column can have this type. One of the type
+// "NULL", which is what a Parquet column without values has, becomes an INTEGER.
+func Storable(kernelType string) bool { return !strings.Contains(kernelType, `"NULL"`) }

@@ -29,7 +29,7 @@ type Options struct {
 	// Dirs and Files are all that SQL may reach on disk. By default, nothing.
 	Dirs, Files []string
 	// Planning makes the kernel fit for Scans, and unfit for running queries:
-	// it turns off the optimizations that draw conclusions from a table's rows.
+	// it turns most of the optimizer off.
 	Planning bool
 }
 
@@ -85,9 +85,13 @@ func (o Options) startupSettings() map[string]string {
 }
 
 func (o Options) sandbox() string {
+	var prelude string
 	var settings []string
 	if o.Planning {
-		settings = append(settings, "disabled_optimizers = "+sqltext.String(unsoundOnEmptyTables))
+		prelude = "SET VARIABLE others = (SELECT string_agg(name) FROM duckdb_optimizers() WHERE name NOT IN " +
+			sqltext.Strings(planningOptimizers) + ");"
+		// Without the check, json_serialize_plan trips over the types of dropped columns.
+		settings = append(settings, "disabled_optimizers = getvariable('others')", "debug_verify_column_bindings = true")
 	}
 	settings = append(settings,
 		"TimeZone = "+sqltext.String(DefaultTimeZone),
@@ -99,7 +103,7 @@ func (o Options) sandbox() string {
 		"enable_external_access = false",
 		"lock_configuration = true",
 	)
-	return "SET GLOBAL " + strings.Join(settings, "; SET GLOBAL ")
+	return prelude + "SET GLOBAL " + strings.Join(settings, "; SET GLOBAL ")
 }
 
 // Close refuses new statements. The instance goes when the open ones end.

@@ -11,10 +11,12 @@ import (
 	"github.com/roost-sql/roost/internal/predicate"
 )
 
-// unsoundOnEmptyTables are the optimizers that Options.Planning turns off. The
-// first two would drop scans because the tables are empty; the others move
-// expressions into a scan, after which its filters no longer speak of columns.
-const unsoundOnEmptyTables = "statistics_propagation,empty_result_pullup,type_pushdown,scalar_fn_pushdown"
+// planningOptimizers are all that Options.Planning leaves on: those that bring
+// filters to the scans and drop unused columns. The others take time, and some
+// would drop scans because the tables are empty.
+var planningOptimizers = []string{
+	"expression_rewriter", "cte_inlining", "filter_pullup", "filter_pushdown", "cte_filter_pusher", "unused_columns",
+}
 
 // A Scan is one read of a table in an optimized plan.
 type Scan struct {

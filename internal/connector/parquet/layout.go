@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
 	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/fileversion"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqltext"
@@ -101,7 +102,7 @@ func (l *Layouts) Add(layout *clusterpb.Layout) int32 {
 	if l.Distinct == nil {
 		l.byContent, l.byPointer = map[string]int32{}, map[*clusterpb.Layout]int32{}
 	}
-	content := nullRow(layout)
+	content := connector.NullRow(layout.Columns)
 	index, seen := l.byContent[content]
 	if !seen {
 		index, l.Distinct = int32(len(l.Distinct)), append(l.Distinct, layout)
@@ -121,15 +122,7 @@ func (t *table) unify(ctx context.Context, layouts []*clusterpb.Layout) ([]*clus
 	}
 	rows := make([]string, len(layouts))
 	for i, layout := range layouts {
-		rows[i] = nullRow(layout)
+		rows[i] = connector.NullRow(layout.Columns)
 	}
 	return t.describe(ctx, strings.Join(rows, " UNION ALL BY NAME "))
-}
-
-func nullRow(layout *clusterpb.Layout) string {
-	items := make([]string, len(layout.Columns))
-	for i, column := range layout.Columns {
-		items[i] = sqltext.Cast("NULL", column.Type) + " AS " + sqltext.Ident(column.Name)
-	}
-	return "SELECT " + strings.Join(items, ", ")
 }

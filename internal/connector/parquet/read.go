@@ -86,11 +86,15 @@ func read(scan *clusterpb.Scan, files [][]*clusterpb.Split, filter string) Read 
 	layout := scan.Layouts[files[0][0].Layout]
 	at := storedAt(scan.Columns, layout)
 	for _, j := range scan.Needed {
-		value := "NULL"
-		if column := scan.Columns[j]; column.Partition {
+		column, value, valueType := scan.Columns[j], "NULL", ""
+		if column.Partition {
 			value = partitionValue(column, files)
 		} else if at[j] >= 0 {
-			value = sqltext.Path("source", layout.Columns[at[j]].Name)
+			stored := layout.Columns[at[j]]
+			value, valueType = sqltext.Path("source", stored.Name), stored.Type
+		}
+		if valueType != column.Type {
+			value = sqltext.Cast(value, column.Type)
 		}
 		r.Values = append(r.Values, value)
 	}
