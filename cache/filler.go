@@ -9,8 +9,11 @@ import (
 )
 
 const (
-	// quietTime is how long queries must have paused before an unearned fill begins.
+	// quietTime is how long an unearned fill waits after the last miss, since the
+	// next query may want more columns.
 	quietTime = 250 * time.Millisecond
+	// patience is how long it waits for a query that misses and does not end.
+	patience = 30 * time.Second
 	// retryTime is how long a table is left alone after its fill failed.
 	retryTime = 30 * time.Second
 	// sweepInterval is how often segments are checked for files that have gone.
@@ -47,8 +50,8 @@ type Filler[S any] struct {
 	failed         map[string]time.Time
 	growth         map[string]float64
 	bytesPerSecond float64
-	queries        int
-	lastQuery      time.Time
+	missing        int // queries that are reading what could be cached
+	lastMiss       time.Time
 }
 
 // An attempt is a backlog that is being worked on.
@@ -73,13 +76,6 @@ func NewFiller[S any](cache *Columns, options FillerOptions[S]) *Filler[S] {
 	}
 }
 
-// SetQueries tells the filler how many queries are running.
-func (f *Filler[S]) SetQueries(running int) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.queries, f.lastQuery = running, time.Now()
-}
-
 // Pending is the number of tables that are waiting to be filled, or being filled.
 func (f *Filler[S]) Pending() int {
 	f.mu.Lock()
@@ -87,17 +83,33 @@ func (f *Filler[S]) Pending() int {
 	return len(f.backlogs)
 }
 
-// Missed records what a query, which began then and has now ended, read from sources.
-func (f *Filler[S]) Missed(began time.Time, demands []Demand[S]) {
-	if f.cache.options.Budget == 0 {
-		return
+// Missing records that a query has begun to read from sources. The caller must
+// call ended, and say whether the query got to its end: one that was abandoned
+// says nothing of what is worth caching.
+func (f *Filler[S]) Missing(demands []Demand[S]) (ended func(complete bool)) {
+	if len(demands) == 0 || f.cache.options.Budget == 0 {
+		return func(bool) {}
 	}
+	began := time.Now()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.missing++
+	return func(complete bool) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.missing, f.lastMiss = f.missing-1, time.Now()
+		if complete {
+			f.charge(began, demands)
+		}
+	}
+}
+
+// charge adds a query's demands and time to the backlogs. It needs f.mu.
+func (f *Filler[S]) charge(began time.Time, demands []Demand[S]) {
 	total := 1.0
 	for _, d := range demands {
 		total += d.bytes()
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	for _, d := range demands {
 		if time.Since(f.failed[d.Table]) < retryTime {
 			continue
@@ -195,7 +207,8 @@ func (f *Filler[S]) step(ctx context.Context) bool {
 
 // mostDue returns the backlog that pays best among those that may be filled now.
 func (f *Filler[S]) mostDue() (best *backlog[S]) {
-	quiet := f.queries == 0 && time.Since(f.lastQuery) >= quietTime
+	pause := time.Since(f.lastMiss)
+	quiet := f.missing == 0 && pause >= quietTime || pause >= patience
 	bestScore := -1.0
 	for _, b := range f.backlogs {
 		score := min(b.rent.Seconds()/f.cost(b).Seconds(), 1)

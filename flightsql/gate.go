@@ -88,6 +88,9 @@ func (g *Gate) Admit(ctx context.Context, method string) (context.Context, error
 	if err := readCookie(ctx, &session); err != nil {
 		return nil, err
 	}
+	// JDBC reads 4000000000 in an unsigned column as -294967296. Before version 19
+	// it names only gRPC's Java library as its agent.
+	session.SignedOnly = strings.Contains(header(ctx, "user-agent"), "grpc-java")
 	if issue {
 		if err := g.sendToken(ctx, session); err != nil {
 			return nil, err

@@ -3,7 +3,7 @@ package flightsql
 import (
 	"encoding/hex"
 	"fmt"
-	"strconv"
+	"math/big"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -87,9 +87,9 @@ func (c *converter) constant(column arrow.Array, i int) sqltree.Expr {
 	case interface{ Value(int) []byte }:
 		return sqltree.NewCall("from_hex", sqltree.String(hex.EncodeToString(a.Value(i))))
 	case *array.Decimal128:
-		return decimal(a, a.Value(i).BigInt().String())
+		return c.decimal(a, a.Value(i).BigInt())
 	case *array.Decimal256:
-		return decimal(a, a.Value(i).BigInt().String())
+		return c.decimal(a, a.Value(i).BigInt())
 	case *array.Timestamp:
 		return timestamp(a.DataType().(*arrow.TimestampType), a.Value(i))
 	case *array.Duration:
@@ -128,11 +128,15 @@ func (c *converter) list(lists array.ListLike, i int) sqltree.Expr {
 	return sqltree.NewCall("list_value", items...)
 }
 
-func decimal(column arrow.Array, unscaled string) sqltree.Expr {
+func (c *converter) decimal(column arrow.Array, unscaled *big.Int) sqltree.Expr {
 	t := column.DataType().(arrow.DecimalType)
 	precision, scale := int64(t.GetPrecision()), int64(t.GetScale())
+	exact, ok := new(big.Rat).SetString(fmt.Sprintf("%de%d", unscaled, -scale))
+	if !ok {
+		return c.fail("a decimal cannot have the scale %d", scale)
+	}
 	return &sqltree.Cast{
-		Value: sqltree.String(unscaled + "e" + strconv.FormatInt(-scale, 10)),
+		Value: sqltree.String(exact.FloatString(int(max(scale, 0)))),
 		To:    sqltree.NewType("DECIMAL", sqltree.Int(max(precision-min(scale, 0), scale)), sqltree.Int(max(scale, 0))),
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -29,7 +28,7 @@ func (w *Worker) execute(ctx context.Context, t *task, emit func(*wire.Frame) er
 			err = fmt.Errorf("internal error: %v", p)
 		}
 	}()
-	began, e := time.Now(), w.engine.Load()
+	e := w.engine.Load()
 	inputs := make([]*input, len(t.Scans))
 	var segments []*cache.Segment
 	for i, scan := range t.Scans {
@@ -37,6 +36,9 @@ func (w *Worker) execute(ctx context.Context, t *task, emit func(*wire.Frame) er
 		defer inputs[i].release()
 		segments = append(segments, inputs[i].segments()...)
 	}
+
+	ended := w.filler.Missing(demandsOf(inputs))
+	defer func() { ended(err == nil) }()
 
 	emitted := false
 	err = e.run(ctx, t, inputs, func(frame *wire.Frame) error {
@@ -53,8 +55,9 @@ func (w *Worker) execute(ctx context.Context, t *task, emit func(*wire.Frame) er
 		}
 		err = e.run(ctx, t, inputs, emit)
 	}
-	if err == nil {
-		w.noteReads(began, inputs)
+	for _, in := range inputs {
+		w.splitsFromSource.Add(int64(len(in.missed.Splits)))
+		w.splitsFromCache.Add(int64(len(in.scan.Splits) - len(in.missed.Splits)))
 	}
 	return err
 }

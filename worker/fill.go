@@ -50,13 +50,9 @@ func demandOf(scan *clusterpb.Scan) cache.Demand[source] {
 	return d
 }
 
-// noteReads counts the reads of a run that finished, and asks for what it
-// missed. One that was abandoned says nothing of what is worth caching.
-func (w *Worker) noteReads(began time.Time, inputs []*input) {
-	var demands []cache.Demand[source]
+// demandsOf asks for what a run's inputs missed.
+func demandsOf(inputs []*input) (demands []cache.Demand[source]) {
 	for _, in := range inputs {
-		w.splitsFromSource.Add(int64(len(in.missed.Splits)))
-		w.splitsFromCache.Add(int64(len(in.scan.Splits) - len(in.missed.Splits)))
 		if in.missed.Cacheable == 0 || len(in.missed.Needed) == 0 {
 			continue
 		}
@@ -64,9 +60,7 @@ func (w *Worker) noteReads(began time.Time, inputs []*input) {
 			demands = append(demands, d)
 		}
 	}
-	if len(demands) > 0 {
-		w.filler.Missed(began, demands)
-	}
+	return demands
 }
 
 // Warm implements cluster.Worker.

@@ -6,7 +6,6 @@ import "sync"
 // reader does not, so slow clients never make a worker busy.
 type load struct {
 	capacity int
-	changed  func(running int)
 	// flipped has a value when the worker has become busy or free since the last heartbeat.
 	flipped chan struct{}
 
@@ -15,8 +14,8 @@ type load struct {
 }
 
 // Each task uses all of a worker's threads, so a few are enough to fill it.
-func newLoad(threads int, changed func(int)) *load {
-	return &load{capacity: 2 + threads, changed: changed, flipped: make(chan struct{}, 1)}
+func newLoad(threads int) *load {
+	return &load{capacity: 2 + threads, flipped: make(chan struct{}, 1)}
 }
 
 func (l *load) add(tasks int) {
@@ -24,7 +23,6 @@ func (l *load) add(tasks int) {
 	defer l.mu.Unlock()
 	wasBusy := l.running >= l.capacity
 	l.running += tasks
-	l.changed(l.running)
 	if wasBusy != (l.running >= l.capacity) {
 		select {
 		case l.flipped <- struct{}{}:

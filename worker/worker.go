@@ -97,6 +97,7 @@ func New(options Options) (*Worker, error) {
 		incarnation: rand.Text(),
 		spools:      spool.NewPool(options.TempDir, options.SpoolBytes),
 		tasks:       cache.NewMemory[string, *task](256 << 20),
+		load:        newLoad(options.Threads),
 		unread:      map[string]*run{},
 	}
 	var err error
@@ -114,7 +115,6 @@ func New(options Options) (*Worker, error) {
 		BytesPerSecond: fillBytesPerThread * float64(options.Threads),
 		Done:           w.logFill,
 	})
-	w.load = newLoad(options.Threads, w.filler.SetQueries)
 	w.ctx, w.stop = context.WithCancel(context.Background())
 	w.running.Go(func() { w.filler.Run(w.ctx) })
 	w.running.Go(w.stopUnreadRuns)

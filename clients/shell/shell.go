@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/roost-sql/roost/clients"
+	"github.com/roost-sql/roost/internal/sqltext"
 )
 
 // A Shell prints the results of statements.
@@ -27,30 +28,35 @@ func (s Shell) Execute(ctx context.Context, sql string) error {
 	return errors.Join(err, t.end(err == nil))
 }
 
-// Run runs the statements of a stream. Each ends with a semicolon at the end of a line.
+// Run runs the statements of a stream, each as soon as its semicolon is read.
 func (s Shell) Run(ctx context.Context, in io.Reader) error {
 	lines := bufio.NewReader(in)
-	var statement strings.Builder
+	var pending strings.Builder
 	for ctx.Err() == nil {
 		if s.Prompts != nil {
-			fmt.Fprint(s.Prompts, map[bool]string{true: "roost> ", false: "   ... "}[statement.Len() == 0])
+			fmt.Fprint(s.Prompts, map[bool]string{true: "roost> ", false: "   ... "}[pending.Len() == 0])
 		}
 		line, readErr := lines.ReadString('\n')
 		if readErr != nil && !errors.Is(readErr, io.EOF) {
 			return readErr
 		}
-		statement.WriteString(line)
-		if readErr == nil && !strings.HasSuffix(strings.TrimSpace(line), ";") {
+		begun := pending.Len() > 0
+		if pending.WriteString(line); begun && readErr == nil && !strings.Contains(line, ";") {
 			continue
 		}
-		if strings.Trim(statement.String(), "; \t\r\n") != "" {
-			if err := s.Execute(ctx, statement.String()); err != nil && s.Prompts == nil {
+		statements, rest := sqltext.Statements(pending.String())
+		pending.Reset()
+		if pending.WriteString(rest); readErr != nil && rest != "" {
+			statements = append(statements, rest)
+		}
+		for _, statement := range statements {
+			if err := s.Execute(ctx, statement); err != nil && s.Prompts == nil {
 				return err
 			} else if err != nil {
 				fmt.Fprintln(s.Prompts, "error:", err)
 			}
 		}
-		if statement.Reset(); readErr != nil {
+		if readErr != nil {
 			return nil
 		}
 	}

@@ -23,9 +23,8 @@ import (
 // A binder asks the kernel about queries. In place of each table it puts an
 // empty one with the same columns, so binding reads no file.
 type binder struct {
-	kernel *kernel.Kernel
-	// bindings is keyed by the time zone and the SQL, which names each table's schema.
-	bindings *cache.Memory[string, *binding]
+	kernel   *kernel.Kernel
+	bindings *cache.Memory[bindingKey, *binding]
 
 	mu sync.Mutex
 	// users counts, for each stand-in that exists, the queries being bound to it.
@@ -34,6 +33,12 @@ type binder struct {
 
 // maxStandIns is where the stand-ins of schemas long gone are cleared out.
 const maxStandIns = 10_000
+
+// A bindingKey's SQL names stand-ins, so it changes with any table's columns.
+type bindingKey struct {
+	settings kernel.Settings
+	sql      string
+}
 
 // A binding is what the kernel says of a query. It is shared, and never changed.
 type binding struct {
@@ -44,7 +49,7 @@ type binding struct {
 }
 
 func newBinder(k *kernel.Kernel) *binder {
-	return &binder{kernel: k, bindings: cache.NewMemory[string, *binding](64 << 20), users: map[string]int{}}
+	return &binder{kernel: k, bindings: cache.NewMemory[bindingKey, *binding](64 << 20), users: map[string]int{}}
 }
 
 // A standIn is an empty table, named after the slot and the columns it stands for.
@@ -131,8 +136,8 @@ func (b *binder) bind(ctx context.Context, q *query) (*binding, error) {
 	for slot, s := range standIns {
 		names[slot] = s.name
 	}
-	key := q.settings.TimeZone + "\x00" + q.template.Fill(names)
-	if known, ok := b.bindings.Get(key); ok && q.settings.Context == nil {
+	key := bindingKey{q.settings, q.template.Fill(names)}
+	if known, ok := b.bindings.Get(key); ok {
 		return known, nil
 	}
 
@@ -158,8 +163,8 @@ func (b *binder) bind(ctx context.Context, q *query) (*binding, error) {
 		return nil, err
 	}
 	bound.schemaBytes = flight.SerializeSchema(bound.Schema, memory.DefaultAllocator)
-	if q.settings.Context == nil {
-		b.bindings.Put(key, bound, 4*int64(len(key)+len(bound.schemaBytes)))
+	if q.settings.Context == nil { // else the clock may be folded into the filters
+		b.bindings.Put(key, bound, 4*int64(len(key.sql)+len(bound.schemaBytes)))
 	}
 	return bound, nil
 }

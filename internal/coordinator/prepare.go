@@ -40,41 +40,60 @@ func (c *Coordinator) Prepare(ctx context.Context, session Session, sql string) 
 	return &Prepared{bound.Schema, parameterSchema(s.parameters, types)}, nil
 }
 
+// maxProbedParameters bounds how often one statement is bound to find their types.
+const maxProbedParameters = 64
+
 func (c *Coordinator) prepareWithParameters(ctx context.Context, s *statement, session Session) (*Prepared, error) {
-	q, err := c.resolve(ctx, s.query, session, nil)
+	ctx, cancel := withBindTimeout(ctx)
+	defer cancel()
+	types, result, err := c.probe(ctx, s, session, nil)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := withBindTimeout(ctx)
-	defer cancel()
-	var types []arrow.DataType
-	var output kernel.Output
+	// One parameter that the kernel cannot type hides the types of the others, and
+	// of the result. With NULL in its place they show.
+	nullsBut := func(open string) map[string]sqltree.Expr {
+		nulls := map[string]sqltree.Expr{}
+		for _, name := range s.parameters {
+			nulls[name] = sqltree.Null()
+		}
+		delete(nulls, open)
+		return nulls
+	}
+	for i, name := range s.parameters {
+		if types[i] == nil && len(types) > 1 && i < maxProbedParameters {
+			if alone, _, err := c.probe(ctx, s, session, nullsBut(name)); err == nil {
+				types[i] = alone[i]
+			}
+		}
+	}
+	if result == nil {
+		_, result, _ = c.probe(ctx, s, session, nullsBut(""))
+	}
+	if result == nil {
+		// JDBC takes a statement with no columns for an update.
+		result = arrow.NewSchema([]arrow.Field{{Name: "unknown", Type: arrow.Null, Nullable: true}}, nil)
+	}
+	return &Prepared{result, parameterSchema(s.parameters, types)}, nil
+}
+
+// probe binds a statement with some of its values. A type that stays open is nil.
+func (c *Coordinator) probe(ctx context.Context, s *statement, session Session, values map[string]sqltree.Expr) (parameters []arrow.DataType, result *arrow.Schema, err error) {
+	q, err := c.resolve(ctx, s.query, session, values)
+	if err != nil {
+		return nil, nil, err
+	}
 	err = c.binder.withSQL(ctx, q.template, standInsFor(q.snapshots), func(sql string) (err error) {
-		if types, err = c.kernel.ParameterTypes(ctx, q.settings, sql, s.parameters); err == nil {
-			output, err = c.kernel.Describe(ctx, q.settings, sql)
+		if parameters, err = c.kernel.ParameterTypes(ctx, q.settings, sql, s.parameters); err != nil {
+			return err
+		}
+		output, err := c.kernel.Describe(ctx, q.settings, sql)
+		if result = output.Schema; errors.Is(err, kernel.ErrUnresolved) {
+			return nil
 		}
 		return err
 	})
-	if errors.Is(err, kernel.ErrUnresolved) {
-		output.Schema, err = c.guessResult(ctx, s, session), nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	return &Prepared{output.Schema, parameterSchema(s.parameters, types)}, nil
-}
-
-// guessResult describes a result whose types depend on the parameters. It has at
-// least one column, because JDBC takes a statement with none for an update.
-func (c *Coordinator) guessResult(ctx context.Context, s *statement, session Session) *arrow.Schema {
-	nulls := map[string]sqltree.Expr{}
-	for _, name := range s.parameters {
-		nulls[name] = sqltree.Null()
-	}
-	if _, bound, err := c.bind(ctx, s.query, session, nulls); err == nil {
-		return bound.Schema
-	}
-	return arrow.NewSchema([]arrow.Field{{Name: "unknown", Type: arrow.Null, Nullable: true}}, nil)
+	return parameters, result, err
 }
 
 // parameterSchema asks for text where any type would do, since JDBC must be told one.

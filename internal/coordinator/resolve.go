@@ -29,7 +29,8 @@ func (c *Coordinator) resolve(ctx context.Context, tree *sqltree.Query, session 
 	if err != nil {
 		return nil, err
 	}
-	q := &query{Resolved: resolved, template: sqltree.Print(resolved.Query), settings: kernel.Settings{TimeZone: session.TimeZone}}
+	q := &query{Resolved: resolved, template: sqltree.Print(resolved.Query)}
+	q.settings = kernel.Settings{TimeZone: session.TimeZone, SignedOnly: session.SignedOnly}
 	if resolved.ReadsContext {
 		q.settings.Context = &clusterpb.Context{UnixMicros: began.UnixMicro(), User: session.User, Catalog: catalog.Name, Schema: session.Schema}
 	}

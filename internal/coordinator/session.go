@@ -15,6 +15,8 @@ type Session struct {
 	User     string `json:"-"`
 	Schema   string `json:"schema,omitempty"`
 	TimeZone string `json:"time_zone,omitempty"`
+	// SignedOnly is for a client that would misread unsigned integers.
+	SignedOnly bool `json:"-"`
 }
 
 // WithDefaults fills in the schema and the time zone.

@@ -3,10 +3,12 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/sqltext"
 	"github.com/roost-sql/roost/internal/sqltree"
 )
 
@@ -49,16 +51,11 @@ func (c *Coordinator) parseQuery(ctx context.Context, sql string) (*sqltree.Quer
 }
 
 // parseCall reads CALL p(x) as SELECT p(x), which is all the grammar it needs.
-func (c *Coordinator) parseCall(ctx context.Context, sql string, s *statement) error {
-	tokens, err := c.kernel.Tokens(ctx, sql)
-	if err != nil {
-		return err
+func (c *Coordinator) parseCall(ctx context.Context, sql string, s *statement) (err error) {
+	if statements, _ := sqltext.Statements(sql + "\n;"); len(statements) != 1 {
+		return fault.User.Errorf("expected one statement, found %d", len(statements))
 	}
-	for i, token := range tokens {
-		if token.Text == ";" && i+1 < len(tokens) && tokens[i+1].Text != ";" {
-			return fault.User.Errorf("send one statement at a time")
-		}
-	}
+	tokens := slices.Collect(sqltext.Tokens(sql))
 	switch verb := strings.ToUpper(tokens[0].Text); verb {
 	case "CALL":
 	case "SELECT", "FROM", "PIVOT", "WITH", "(":

@@ -21,6 +21,8 @@ type Settings struct {
 	TimeZone string
 	// Unordered lets a scan's rows leave in any order, which is faster.
 	Unordered bool
+	// SignedOnly makes Describe widen unsigned integers to signed types.
+	SignedOnly bool
 	// Context is needed by a statement that calls a function for which ReadsContext holds.
 	Context *clusterpb.Context
 }

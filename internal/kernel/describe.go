@@ -43,7 +43,7 @@ func (k *Kernel) Describe(ctx context.Context, settings Settings, sql string) (O
 	for i, t := range types {
 		positions[i] = fmt.Sprintf("c%d", i)
 		casts[i] = positions[i]
-		for _, r := range replacementsIn(t) {
+		for _, r := range replacementsIn(t, settings.SignedOnly) {
 			casts[i] = fmt.Sprintf("replace_type(%s, NULL::%s, NULL::%s)", casts[i], r.from, r.to)
 		}
 	}
@@ -127,10 +127,21 @@ var replacements = map[duckdb.Type]replacement{
 	duckdb.TypeVariant:  {"VARIANT", "JSON"},
 }
 
+// widenings are for Settings.SignedOnly.
+var widenings = map[duckdb.Type]replacement{
+	duckdb.TypeUTinyInt:  {"UTINYINT", "SMALLINT"},
+	duckdb.TypeUSmallInt: {"USMALLINT", "INTEGER"},
+	duckdb.TypeUInteger:  {"UINTEGER", "BIGINT"},
+	duckdb.TypeUBigInt:   {"UBIGINT", "DECIMAL(20,0)"},
+}
+
 // replacementsIn lists the replacements that t needs, at any depth.
-func replacementsIn(t duckdb.LogicalType) []replacement {
+func replacementsIn(t duckdb.LogicalType, signedOnly bool) []replacement {
 	id := duckdb.GetTypeId(t)
 	if r, ok := replacements[id]; ok {
+		return []replacement{r}
+	}
+	if r, ok := widenings[id]; ok && signedOnly {
 		return []replacement{r}
 	}
 	if id == duckdb.TypeEnum {
@@ -145,7 +156,7 @@ func replacementsIn(t duckdb.LogicalType) []replacement {
 	defer destroyTypes(children)
 	var all []replacement
 	for _, child := range children {
-		for _, r := range replacementsIn(child) {
+		for _, r := range replacementsIn(child, signedOnly) {
 			if !slices.Contains(all, r) {
 				all = append(all, r)
 			}

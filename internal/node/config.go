@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"regexp"
 	"strings"
@@ -112,7 +113,11 @@ func (c Config) ClientTLS() (*tls.Config, error) {
 }
 
 // checkExposure refuses to serve beyond loopback without a password and TLS.
-func (c Config) checkExposure(s *server, hasPassword bool) error {
+func (c Config) checkExposure(hasPassword bool) error {
+	// An address that does not resolve is left for listening to report.
+	if address, err := net.ResolveTCPAddr("tcp", c.Listen); err != nil || address.IP.IsLoopback() || c.Insecure {
+		return nil
+	}
 	var missing []string
 	if !hasPassword {
 		missing = append(missing, "a password (ROOST_PASSWORD, on the coordinator)")
@@ -120,7 +125,7 @@ func (c Config) checkExposure(s *server, hasPassword bool) error {
 	if c.TLSCert == "" {
 		missing = append(missing, "TLS (--tls-cert and --tls-key)")
 	}
-	if len(missing) == 0 || c.Insecure || s.onLoopback() {
+	if len(missing) == 0 {
 		return nil
 	}
 	return fmt.Errorf("listening on %s needs %s; or pass --insecure", c.Listen, strings.Join(missing, " and "))

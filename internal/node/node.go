@@ -4,6 +4,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,7 +82,7 @@ func (n *Node) startCoordinator(ctx context.Context) (err error) {
 	if config.Secret == "" && config.Workers == 0 {
 		return errNoSecret
 	}
-	if err := n.checkStateIsApart(); err != nil {
+	if err := cmp.Or(config.checkExposure(config.Administrator.Password != ""), n.checkStateIsApart()); err != nil {
 		return err
 	}
 	if config.Secret == "" {
@@ -96,9 +97,6 @@ func (n *Node) startCoordinator(ctx context.Context) (err error) {
 	// Stopped before the workers and the coordinator, which its streams use.
 	defer func() { n.cleanup = append(n.cleanup, s.close) }()
 	n.Location = s.location
-	if err := config.checkExposure(s, config.Administrator.Password != ""); err != nil {
-		return err
-	}
 	dialer, err := n.dialer()
 	if err != nil {
 		return err
@@ -160,6 +158,10 @@ func (n *Node) startWorker(ctx context.Context) error {
 	if config.Secret == "" {
 		return errNoSecret
 	}
+	// Whether there is a password is known at joining. No client gets in before that.
+	if err := config.checkExposure(true); err != nil {
+		return err
+	}
 	config.Workers = 1
 	dialer, err := n.dialer()
 	if err != nil {
@@ -182,7 +184,7 @@ func (n *Node) startWorker(ctx context.Context) error {
 		return err
 	}
 	n.Location = s.location
-	accept := func(settings *clusterpb.Settings) error { return config.checkExposure(s, settings.PasswordRequired) }
+	accept := func(settings *clusterpb.Settings) error { return config.checkExposure(settings.PasswordRequired) }
 	if err := n.addWorker(ctx, s, worker.Membership{Coordinator: c, Accept: accept}); err != nil {
 		return fmt.Errorf("joining %s: %w", location, err)
 	}

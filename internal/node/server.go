@@ -91,8 +91,6 @@ func advertised(listen, advertise string, bound *net.TCPAddr) string {
 	return net.JoinHostPort(host, strconv.Itoa(bound.Port))
 }
 
-func (s *server) onLoopback() bool { return s.listener.Addr().(*net.TCPAddr).IP.IsLoopback() }
-
 func (s *server) serve() {
 	s.done = make(chan struct{})
 	go func() {

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -140,9 +141,34 @@ func (e *Encoder) encode(batch arrow.RecordBatch) error {
 }
 
 func (e *Encoder) encodeSlice(batch arrow.RecordBatch, start, end int64) error {
-	slice := batch.NewSlice(start, end)
+	columns := make([]arrow.Array, batch.NumCols())
+	for i, column := range batch.Columns() {
+		padded := padUnions(column.Data())
+		data := array.NewSliceData(padded, start, end)
+		columns[i] = array.MakeFromData(data)
+		padded.Release()
+		data.Release()
+		defer columns[i].Release()
+	}
+	slice := array.NewRecordBatch(batch.Schema(), columns, end-start)
 	defer slice.Release()
 	return e.encode(slice)
+}
+
+// padUnions returns data with room after each union's type codes. arrow-go's
+// writer reads past the end of them in a slice that is not at their start.
+func padUnions(data arrow.ArrayData) arrow.ArrayData {
+	buffers, children := data.Buffers(), slices.Clone(data.Children())
+	for i, child := range children {
+		children[i] = padUnions(child)
+		defer children[i].Release()
+	}
+	if arrow.IsUnion(data.DataType().ID()) && buffers[1] != nil {
+		const alignment = 64
+		buffers = slices.Clone(buffers)
+		buffers[1] = memory.NewBufferBytes(slices.Concat(buffers[1].Bytes(), make([]byte, alignment)))
+	}
+	return array.NewData(data.DataType(), data.Len(), buffers, children, data.NullN(), data.Offset())
 }
 
 // frameOf makes the only copy of a batch between the kernel and gRPC.

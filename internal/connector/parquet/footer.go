@@ -2,22 +2,12 @@ package parquet
 
 import (
 	"context"
-	"encoding/binary"
-	"errors"
 	"fmt"
-	"os"
-
-	"github.com/apache/arrow-go/v18/parquet/metadata"
 
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/fileversion"
 	"github.com/roost-sql/roost/internal/predicate"
-)
-
-const (
-	magic          = "PAR1"
-	encryptedMagic = "PARE"
 )
 
 type fileKey struct{ path, version string }
@@ -75,7 +65,7 @@ func (c *Connector) readFooter(ctx context.Context, f file) (_ *footer, err erro
 			err = fmt.Errorf("its footer is damaged (%v)", p)
 		}
 	}()
-	meta, err := readMetadata(f)
+	meta, err := readMetadata(ctx, f)
 	if err != nil {
 		return nil, err
 	}
@@ -87,17 +77,16 @@ func (c *Connector) readFooter(ctx context.Context, f file) (_ *footer, err erro
 	divisible := !hasColumn(layout, rowNumberColumn)
 
 	ft := &footer{layout: layout, columnBytes: make([]int64, len(layout.Columns))}
-	fields := fieldOfEachLeaf(meta)
-	for g, group := range meta.RowGroups {
+	for g, group := range meta.raw.RowGroups {
 		if group.NumRows == 0 {
 			continue
 		}
 		next := run{firstRow: ft.rows, rows: group.NumRows, ranges: make([]predicate.Range, len(layout.Columns))}
 		for leaf, chunk := range group.Columns {
-			field := fields[leaf]
+			field := meta.leaves[leaf].field
 			next.bytes += chunk.MetaData.TotalCompressedSize
 			ft.columnBytes[field] += chunk.MetaData.TotalCompressedSize
-			next.ranges[field] = chunkRange(meta, g, leaf, layout.Columns[field].Type)
+			next.ranges[field] = meta.chunkRange(g, leaf, layout.Columns[field].Type)
 		}
 		ft.rows += next.rows
 		if last := len(ft.runs) - 1; last >= 0 && (ft.runs[last].bytes < c.splitBytes || !divisible) {
@@ -120,47 +109,4 @@ func (r *run) extend(next run) {
 	for i := range r.ranges {
 		r.ranges[i] = r.ranges[i].Union(next.ranges[i])
 	}
-}
-
-func readMetadata(f file) (*metadata.FileMetaData, error) {
-	in, err := os.Open(f.path)
-	if err != nil {
-		return nil, err
-	}
-	defer in.Close()
-	const tailBytes = 8 // the footer's length, then the magic
-	tail := make([]byte, tailBytes)
-	if f.Size >= tailBytes {
-		if _, err := in.ReadAt(tail, f.Size-tailBytes); err != nil {
-			return nil, err
-		}
-	}
-	length := int64(binary.LittleEndian.Uint32(tail))
-	switch {
-	case string(tail[4:]) == encryptedMagic:
-		return nil, errors.New("it is encrypted")
-	case string(tail[4:]) != magic || length > f.Size-tailBytes:
-		return nil, errors.New("it has no Parquet footer, so it is truncated, still being written, or not Parquet")
-	}
-	raw := make([]byte, length)
-	if _, err := in.ReadAt(raw, f.Size-tailBytes-length); err != nil {
-		return nil, err
-	}
-	meta, err := metadata.NewFileMetaData(raw, nil)
-	if err != nil {
-		return nil, fmt.Errorf("its footer is damaged (%w)", err)
-	}
-	return meta, nil
-}
-
-// fieldOfEachLeaf maps each stored column to the top-level column it is part of.
-func fieldOfEachLeaf(meta *metadata.FileMetaData) []int {
-	fields := make([]int, meta.Schema.NumColumns())
-	for leaf := 1; leaf < len(fields); leaf++ {
-		fields[leaf] = fields[leaf-1]
-		if meta.Schema.ColumnRoot(leaf) != meta.Schema.ColumnRoot(leaf-1) {
-			fields[leaf]++
-		}
-	}
-	return fields
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/parquet/metadata"
-
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/fileversion"
@@ -16,8 +14,8 @@ import (
 )
 
 // layout asks the kernel for a file's names and types, once for each distinct schema.
-func (c *Connector) layout(ctx context.Context, f file, meta *metadata.FileMetaData) (*clusterpb.Layout, error) {
-	key, err := schemaKey(ctx, meta)
+func (c *Connector) layout(ctx context.Context, f file, meta *fileMetadata) (*clusterpb.Layout, error) {
+	key, err := meta.schemaKey()
 	if err != nil {
 		return nil, err
 	}
@@ -28,26 +26,15 @@ func (c *Connector) layout(ctx context.Context, f file, meta *metadata.FileMetaD
 	if err != nil {
 		return nil, err
 	}
-	if stored := meta.Schema.Root().NumFields(); stored != len(columns) {
-		return nil, fmt.Errorf("its footer lists %d columns, but the kernel reads %d", stored, len(columns))
+	if meta.fields != len(columns) {
+		return nil, fmt.Errorf("its footer lists %d columns, but the kernel reads %d", meta.fields, len(columns))
 	}
 	layout := &clusterpb.Layout{Columns: columns}
 	// The kernel opened the file anew, and must not have seen another version.
-	if f.Settled && fileversion.Is(f.path, f.Version) {
+	if key != "" && f.Settled && fileversion.Is(f.path, f.Version) {
 		c.layouts.Put(key, layout, 3*int64(len(key)))
 	}
 	return layout, nil
-}
-
-// schemaKey is the footer without anything that leaves the column types alone.
-func schemaKey(ctx context.Context, meta *metadata.FileMetaData) (string, error) {
-	bare := *meta.FileMetaData
-	bare.NumRows, bare.RowGroups, bare.KeyValueMetadata = 0, nil, nil
-	encoded, err := (&metadata.FileMetaData{FileMetaData: &bare}).Serialize(ctx)
-	if geo := meta.KeyValueMetadata().FindValue("geo"); geo != nil {
-		encoded = append(encoded, *geo...)
-	}
-	return string(encoded), err
 }
 
 func (c *Connector) describe(ctx context.Context, query string) ([]*clusterpb.Column, error) {

@@ -6,29 +6,26 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/metadata"
-	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/roost-sql/roost/internal/predicate"
 )
 
 // chunkRange reads the statistics of one column chunk, which the kernel shows as kernelType.
-func chunkRange(meta *metadata.FileMetaData, group, leaf int, kernelType string) predicate.Range {
-	column := meta.Schema.Column(leaf)
-	stats := meta.RowGroups[group].Columns[leaf].MetaData.Statistics
-	if stats == nil || len(column.ColumnPath()) > 1 || column.MaxRepetitionLevel() > 0 {
+func (m *fileMetadata) chunkRange(group, chunk int, kernelType string) predicate.Range {
+	column, stats := m.leaves[chunk], m.raw.RowGroups[group].Columns[chunk].MetaData.Statistics
+	if stats == nil || !column.plain {
 		return predicate.Range{}
 	}
 	var r predicate.Range
 	if nulls := stats.NullCount; nulls != nil && kernelType != `"NULL"` {
-		r.NoNulls, r.AllNull = *nulls == 0, *nulls == meta.RowGroups[group].NumRows
+		r.NoNulls, r.AllNull = *nulls == 0, *nulls == m.raw.RowGroups[group].NumRows
 	}
 	// The older min and max fields are left alone: writers disagreed on their order.
 	if stats.MinValue == nil || stats.MaxValue == nil {
 		return r
 	}
-	low, lowOK := boundKey(column, kernelType, stats.MinValue)
-	high, highOK := boundKey(column, kernelType, stats.MaxValue)
+	low, lowOK := m.boundKey(column, kernelType, stats.MinValue)
+	high, highOK := m.boundKey(column, kernelType, stats.MaxValue)
 	if !lowOK || !highOK || low > high {
 		return r
 	}
@@ -40,8 +37,8 @@ func chunkRange(meta *metadata.FileMetaData, group, leaf int, kernelType string)
 }
 
 // boundKey converts a stored minimum or maximum to the kernel's value for it.
-func boundKey(column *schema.Column, kernelType string, raw []byte) (predicate.Key, bool) {
-	physical := column.PhysicalType()
+func (m *fileMetadata) boundKey(column leaf, kernelType string, raw []byte) (predicate.Key, bool) {
+	physical := parquet.Type(m.raw.FileMetaData.Schema[column.element].GetType())
 	var signed int64
 	var unsigned uint64
 	isInteger := true
@@ -68,7 +65,7 @@ func boundKey(column *schema.Column, kernelType string, raw []byte) (predicate.K
 		}
 		return bigEndianKey(raw)
 	case "TIMESTAMP", "TIMESTAMP WITH TIME ZONE", "TIMESTAMP_NS":
-		scale := timestampScale(column, family)
+		scale := m.timestampScale(column, family)
 		return predicate.Int(signed * scale), isInteger && scale != 0 && signed*scale/scale == signed
 	case "VARCHAR":
 		return predicate.Key(raw), physical == parquet.Types.ByteArray
@@ -103,13 +100,16 @@ func bigEndianKey(raw []byte) (predicate.Key, bool) {
 }
 
 // timestampScale is how many of the kernel's units make one of the file's, or 0.
-func timestampScale(column *schema.Column, kernelType string) int64 {
-	stored, ok := column.LogicalType().(schema.TimestampLogicalType)
-	if !ok {
+func (m *fileMetadata) timestampScale(column leaf, kernelType string) int64 {
+	logical := m.raw.FileMetaData.Schema[column.element].LogicalType
+	if logical == nil || logical.TIMESTAMP == nil {
 		return 0
 	}
-	if kernelType == "TIMESTAMP_NS" {
-		return map[schema.TimeUnitType]int64{schema.TimeUnitNanos: 1}[stored.TimeUnit()]
+	switch unit, nanos := logical.TIMESTAMP.Unit, kernelType == "TIMESTAMP_NS"; {
+	case nanos && unit.IsSetNANOS(), !nanos && unit.IsSetMICROS():
+		return 1
+	case !nanos && unit.IsSetMILLIS():
+		return 1000
 	}
-	return map[schema.TimeUnitType]int64{schema.TimeUnitMillis: 1000, schema.TimeUnitMicros: 1}[stored.TimeUnit()]
+	return 0
 }

@@ -1,0 +1,57 @@
+# Everything that is built or installed goes in bin/.
+GOLANGCI_LINT_VERSION := v2.15.0
+JDBC_VERSION := 18.3.0
+
+LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
+VENV := bin/venv/installed
+JDBC := bin/jars/flight-sql-jdbc-driver-$(JDBC_VERSION).jar
+
+.PHONY: build test check lint drivers corpus bench proto
+
+build:
+	go build -o bin/roost ./cmd/roost
+
+# Needs only Go and a C compiler. The integration tests build the binary
+# themselves, which the test cache cannot see.
+test:
+	go test -count=1 ./...
+
+# Also needs Python 3.10+, a JDK 17+ and Maven.
+check: lint test drivers
+
+lint: $(LINT) $(VENV)
+	$(LINT) run
+	bin/venv/bin/ruff check --no-cache
+	bin/venv/bin/ruff format --no-cache --check
+	bin/venv/bin/mypy --cache-dir=bin/mypy
+
+drivers: $(VENV) $(JDBC)
+	go test -count=1 -tags drivers -run TestDrivers ./integration
+
+corpus: $(VENV)
+	@test -d "$(ROOST_CORPUS)" || { echo "set ROOST_CORPUS to the folder of outside test data"; exit 1; }
+	ROOST_CORPUS="$$(cd "$(ROOST_CORPUS)" && pwd)" go test -count=1 -tags drivers,corpus -run Corpus ./integration
+
+# For example: make bench ARGS="-only warm -scale 1"
+bench: build
+	go run -tags duckdb_arrow ./bench $(ARGS)
+
+# Needs protoc. The generated files are committed.
+proto:
+	GOBIN="$(CURDIR)/bin" go install google.golang.org/protobuf/cmd/protoc-gen-go
+	GOBIN="$(CURDIR)/bin" go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+	cd internal/clusterpb && PATH="$(CURDIR)/bin:$$PATH" \
+		protoc --go_out=paths=source_relative:. --go-grpc_out=paths=source_relative:. cluster.proto
+
+$(LINT):
+	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	mv bin/golangci-lint $@
+
+$(VENV): integration/requirements.txt
+	python3 -m venv bin/venv
+	bin/venv/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+$(JDBC):
+	mvn --quiet --batch-mode dependency:copy -DoutputDirectory=bin/jars \
+		-Dartifact=org.apache.arrow:flight-sql-jdbc-driver:$(JDBC_VERSION)

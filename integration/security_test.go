@@ -1,0 +1,139 @@
+package integration
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"math/big"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/apache/arrow-adbc/go/adbc"
+	adbcflightsql "github.com/apache/arrow-adbc/go/adbc/driver/flightsql"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/roost-sql/roost/internal/clusterpb"
+)
+
+const password = "pa:ss wörd"
+
+var administrator = []string{"ROOST_USER=ada", "ROOST_PASSWORD=" + password}
+
+// selfSigned returns the path of a certificate for loopback, and the variables that serve it.
+func selfSigned(t *testing.T) (certificate string, env []string) {
+	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	template := &x509.Certificate{
+		SerialNumber: big.NewInt(1), NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
+	}
+	template.Subject.CommonName = "roost"
+	save := func(kind string, der []byte) string {
+		path := filepath.Join(t.TempDir(), "file.pem")
+		check(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
+		return path
+	}
+	certificate = save("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)))
+	return certificate, []string{"ROOST_TLS_CERT=" + certificate, "ROOST_TLS_KEY=" + save("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key)))}
+}
+
+func TestPasswordOverTLS(t *testing.T) {
+	l := newLake(t)
+	l.numbered("t", 6, 100)
+	certificate, env := selfSigned(t)
+	c := startCluster(t, l, 3, append(env, administrator...)...)
+	login := func(password string) (*client, error) {
+		return tryConnect(t, c.coordinator.Location, map[string]string{
+			adbc.OptionKeyUsername: "ada", adbc.OptionKeyPassword: password,
+			adbcflightsql.OptionSSLRootCerts: string(must(os.ReadFile(certificate))),
+		})
+	}
+	client := must(login(password))
+	l.agree(client, "FROM t")
+	client.want("SELECT current_user", "ada")
+	if relayed := client.figures("result_bytes")["coordinator"]; relayed != 0 || !strings.HasPrefix(client.location, "grpc+tls://") {
+		t.Errorf("%d bytes passed the coordinator at %s", relayed, client.location)
+	}
+	_, err := login("guess")
+	wantError(t, err, "wrong user or password")
+	connect(t, "grpc://"+c.coordinator.Address(), nil).refuses("SELECT 1", "Unavailable")
+
+	shell := []string{"sql", "--server", c.coordinator.Location, "-c", "SELECT 41 + 1"}
+	_, err = roost(t, administrator, shell...)
+	wantError(t, err, "certificate")
+	if out, err := roost(t, administrator, append(shell, "--tls-ca", certificate)...); err != nil || !strings.Contains(out, "42") {
+		t.Errorf("the shell printed %q, %v", out, err)
+	}
+	if log := c.coordinator.Log() + c.workers[0].Log(); strings.Contains(log, password) || strings.Contains(log, "only-for-tests") {
+		t.Error("a secret is in the log")
+	}
+}
+
+func TestTokens(t *testing.T) {
+	c := startCluster(t, newLake(t), 1, administrator...)
+	coordinator, worker := dial(t, c.coordinator.Location), dial(t, c.workers[0].Location)
+	loggedIn := must(coordinator.Client.AuthenticateBasicToken(t.Context(), "ada", password))
+	ticket := must(coordinator.Execute(loggedIn, "SELECT 1")).Endpoint[0].Ticket
+
+	for want, credential := range map[string]string{"needs a user and password": "", "token is not valid": "Bearer " + string(ticket.Ticket)} {
+		ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", credential)
+		_, err := coordinator.Execute(ctx, "SELECT 1")
+		wantError(t, err, want)
+		_, err = coordinator.GetCatalogs(ctx)
+		wantError(t, err, want)
+		_, err = fetch(ctx, worker, ticket)
+		wantError(t, err, want)
+	}
+	_, err := worker.Client.AuthenticateBasicToken(t.Context(), "ada", "guess")
+	wantError(t, err, "wrong user or password")
+	must(fetch(must(worker.Client.AuthenticateBasicToken(t.Context(), "ada", password)), worker, ticket))
+
+	// Not even the administrator's token opens the calls between nodes.
+	headers, _ := metadata.FromOutgoingContext(loggedIn)
+	token := strings.TrimPrefix(headers.Get("authorization")[0], "Bearer ")
+	asNode := metadata.AppendToOutgoingContext(loggedIn, "roost-node", token)
+	for address, service := range map[string]grpc.ServiceDesc{
+		c.coordinator.Address(): clusterpb.Coordinator_ServiceDesc, c.workers[0].Address(): clusterpb.Worker_ServiceDesc,
+	} {
+		connection := must(grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials())))
+		defer connection.Close()
+		var methods []string
+		for _, method := range service.Methods {
+			methods = append(methods, method.MethodName)
+		}
+		for _, stream := range service.Streams {
+			methods = append(methods, stream.StreamName)
+		}
+		for _, method := range methods {
+			wantError(t, connection.Invoke(asNode, "/"+service.ServiceName+"/"+method, &clusterpb.Empty{}, &clusterpb.Empty{}), "Unauthenticated")
+		}
+	}
+
+	// A token outlasts a restart, but not a change of password.
+	for _, next := range []string{password, "changed"} {
+		c.coordinator.Kill()
+		c.coordinator = start(t, append(c.env, "ROOST_PASSWORD="+next), "coordinator")
+		if _, err := dial(t, c.coordinator.Location).GetCatalogs(loggedIn); (err == nil) != (next == password) {
+			t.Errorf("with the password %q the old token gave %v", next, err)
+		}
+	}
+}
+
+// Each of these stops before it opens the port.
+func TestClosedByDefault(t *testing.T) {
+	_, tls := selfSigned(t)
+	for want, env := range map[string][]string{"a password": tls, "TLS": administrator, "--insecure": nil} {
+		_, err := roost(t, env, "serve", "--listen", "0.0.0.0:0")
+		wantError(t, err, want)
+	}
+	c := startCluster(t, newLake(t), 0)
+	_, err := roost(t, []string{secret}, "worker", "--join", c.coordinator.Address(), "--listen", "0.0.0.0:0")
+	wantError(t, err, "--insecure")
+}
