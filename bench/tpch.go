@@ -59,7 +59,7 @@ func (s *suite) run(ctx context.Context, e engine, i int) (r result, err error) 
 		r.batches = append(r.batches, batch)
 	})
 	if err != nil {
-		err = fmt.Errorf("Q%d: %w", i+1, err)
+		err = fmt.Errorf("query %d: %w", i+1, err)
 	}
 	return r, err
 }
@@ -77,7 +77,7 @@ func (r result) answer() *answer.Answer {
 func (s *suite) check(i int, r result) error {
 	// Rows that tie under ORDER BY may come in either order.
 	if err := r.answer().Diff(s.expected[i], false); err != nil {
-		return fmt.Errorf("Q%d differs from DuckDB's answer: %w", i+1, err)
+		return fmt.Errorf("query %d differs from DuckDB's answer: %w", i+1, err)
 	}
 	return nil
 }

@@ -134,7 +134,7 @@ func sameDigests(ctx context.Context, servers []*server) error {
 			want = digest
 			fmt.Printf("%d rows, %.2f GB\n", rows, float64(bytes)/1e9)
 		} else if digest != want {
-			return errors.New("Roost's rows differ from the stock server's")
+			return errors.New("the rows differ from the stock server's")
 		}
 	}
 	return nil

@@ -73,6 +73,7 @@ func (p *plan[S]) choose() error {
 	}
 	p.demand.Splits = missing
 	p.absorb(limit)
+	slices.Reverse(p.Reuse) // the larger are the older, and rows in order of age filter best
 	if !p.empty() && !p.cache.makeRoom(p.bytes, p.expendable) {
 		return ErrFull
 	}

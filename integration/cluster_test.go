@@ -236,10 +236,10 @@ func fetch(ctx context.Context, c *flightsql.Client, ticket *flight.Ticket) (*an
 	return answer.Read(reader)
 }
 
-// placement returns the location that serves each value of the table's column "file".
-func placement(t testing.TB, coordinator *flightsql.Client, table string) map[string]string {
+// placement returns the location that serves each value of t.file.
+func placement(t testing.TB, coordinator *flightsql.Client) map[string]string {
 	where := map[string]string{}
-	for _, endpoint := range must(coordinator.Execute(t.Context(), "SELECT file FROM "+table)).Endpoint {
+	for _, endpoint := range must(coordinator.Execute(t.Context(), "SELECT file FROM t")).Endpoint {
 		for _, row := range must(fetch(t.Context(), coordinator, endpoint.Ticket)).Rows {
 			where[row[0]] = endpoint.Location[0].Uri
 		}

@@ -89,8 +89,8 @@ func openDoor(t *testing.T) *door {
 				in.Close()
 				continue
 			}
-			forwarding.Go(func() { io.Copy(in, out); in.Close() })
-			forwarding.Go(func() { io.Copy(out, in); out.Close() })
+			forwarding.Go(func() { _, _ = io.Copy(in, out); in.Close() })
+			forwarding.Go(func() { _, _ = io.Copy(out, in); out.Close() })
 		}
 	})
 	t.Cleanup(func() { d.Close(); forwarding.Wait() })
@@ -206,6 +206,13 @@ func TestLimitStopsTheWork(t *testing.T) {
 	client.want("SELECT CASE WHEN file < 29 THEN id ELSE error('read too far') END FROM t LIMIT 2", "0;1")
 	if pending := client.total("pending_fills") + client.total("cache_segments"); pending != 0 {
 		t.Error("a glance at the table made it be cached")
+	}
+	// Tools add a LIMIT to everything. One that is not reached saved no reading.
+	const lookup = "SELECT id FROM t WHERE text = md5('7') LIMIT 200"
+	client.want(lookup, "7")
+	client.awaitFills()
+	if cache, source := client.reads(func() { client.want(lookup, "7") }); cache == 0 || source != 0 {
+		t.Errorf("the lookup read %d splits from the cache and %d from the source", cache, source)
 	}
 }
 

@@ -13,13 +13,13 @@ func TestFourthWorkerMovesOnlyItsShare(t *testing.T) {
 	l.numbered("t", 40, 200)
 	c := startCluster(t, l, 3)
 	coordinator := dial(t, c.coordinator.Location)
-	before := placement(t, coordinator, "t")
-	if again := placement(t, coordinator, "t"); len(before) != 40 || !maps.Equal(before, again) {
+	before := placement(t, coordinator)
+	if again := placement(t, coordinator); len(before) != 40 || !maps.Equal(before, again) {
 		t.Fatalf("the placement is not stable: %v, then %v", before, again)
 	}
 	c.addWorker()
 	moved := 0
-	for file, location := range placement(t, coordinator, "t") {
+	for file, location := range placement(t, coordinator) {
 		if location != before[file] {
 			moved++
 		}
@@ -67,7 +67,7 @@ func TestBusyWorkerIsPassedOver(t *testing.T) {
 	l.numbered("t", 12, 100)
 	c := startCluster(t, l, 3, "ROOST_THREADS=1")
 	coordinator := dial(t, c.coordinator.Location)
-	atRest := placement(t, coordinator, "t")
+	atRest := placement(t, coordinator)
 
 	// Queries that run whole go to their table's home, until it is busy.
 	ctx, abandon := context.WithCancel(t.Context())
@@ -78,11 +78,11 @@ func TestBusyWorkerIsPassedOver(t *testing.T) {
 		defer must(dial(t, busy).DoGet(ctx, endpoint.Ticket)).Release()
 	}
 	eventually(t, "the busy worker gets no splits", func() bool {
-		return !slices.Contains(slices.Collect(maps.Values(placement(t, coordinator, "t"))), busy)
+		return !slices.Contains(slices.Collect(maps.Values(placement(t, coordinator))), busy)
 	})
 	l.agree(c.client(), "FROM t")
 	abandon()
-	eventually(t, "the splits go back", func() bool { return maps.Equal(atRest, placement(t, coordinator, "t")) })
+	eventually(t, "the splits go back", func() bool { return maps.Equal(atRest, placement(t, coordinator)) })
 }
 
 func TestWorkerIsToldWhyItCannotJoin(t *testing.T) {

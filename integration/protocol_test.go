@@ -21,7 +21,7 @@ func row(values ...any) arrow.RecordBatch {
 	var fields []arrow.Field
 	var columns []arrow.Array
 	for pair := range slices.Chunk(values, 2) {
-		column, _, err := array.FromJSON(memory.DefaultAllocator, pair[0].(arrow.DataType), strings.NewReader("["+pair[1].(string)+"]"), array.WithUseNumber())
+		column, _, err := array.FromJSON(memory.DefaultAllocator, pair[0].(arrow.DataType), strings.NewReader("["+pair[1].(string)+"]"))
 		fields, columns = append(fields, arrow.Field{Name: "p", Type: pair[0].(arrow.DataType), Nullable: true}), append(columns, must(column, err))
 	}
 	return array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, 1)

@@ -86,7 +86,7 @@ func TestBadInputLeavesTheServerRunning(t *testing.T) {
 		{" -- nothing", "one statement"},
 		{"SELEC 1", `syntax error at or near "SELEC" (line 1, column 1)`},
 		{"SELECT nope FROM t", `"nope" not found`},
-		{"SELECT lenght('a')", `did you mean "length"`},
+		{"SELECT uppr('a')", `did you mean "upper"`},
 		{"SELECT 'a\x00b'", "NUL"},
 		{"SELECT 'x'::INTEGER", "Could not convert"},
 		{"SELECT $1", "1 parameters, but 0 values"},

@@ -14,11 +14,9 @@ func TestBenchmarkQueriesEqualOneKernel(t *testing.T) {
 		suite   tpc.Suite
 		scale   float64
 		queries int
-		// tied have rows that are equal under their ORDER BY.
-		tied map[int]bool
 	}{
-		{"TPC-H", tpc.H, 0.1, 22, nil},
-		{"TPC-DS", tpc.DS, 0.1, 99, nil},
+		{"TPC-H", tpc.H, 0.1, 22},
+		{"TPC-DS", tpc.DS, 0.1, 99},
 	} {
 		t.Run(suite.name, func(t *testing.T) {
 			dir := filepath.Join(must(filepath.EvalSymlinks(t.TempDir())), "lake")
@@ -39,7 +37,7 @@ func TestBenchmarkQueriesEqualOneKernel(t *testing.T) {
 					for i, sql := range queries {
 						got, err := c.try(sql)
 						if err == nil {
-							err = got.Diff(expected[i], !suite.tied[i+1])
+							err = got.Diff(expected[i], true)
 						}
 						if err != nil {
 							t.Errorf("Q%d, %s: %v", i+1, state, err)

@@ -174,7 +174,8 @@ func ids(members []Member) []string {
 func taskWith(t *clusterpb.Task, scans ...*clusterpb.Scan) *clusterpb.Task {
 	return &clusterpb.Task{
 		Id: rand.Text(), Scans: scans,
-		Text: t.Text, Slots: t.Slots, Schema: t.Schema, TimeZone: t.TimeZone, Unordered: t.Unordered, Context: t.Context,
+		Text: t.Text, Slots: t.Slots, Schema: t.Schema,
+		TimeZone: t.TimeZone, Unordered: t.Unordered, Context: t.Context, EarlyStopRows: t.EarlyStopRows,
 	}
 }
 

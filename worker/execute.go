@@ -37,11 +37,12 @@ func (w *Worker) execute(ctx context.Context, t *task, emit func(*wire.Frame) er
 		segments = append(segments, inputs[i].segments()...)
 	}
 
+	var rows int64
 	ended := w.filler.Missing(demandsOf(inputs))
-	defer func() { ended(err == nil) }()
+	defer func() { ended(err == nil && (t.EarlyStopRows == 0 || rows < t.EarlyStopRows)) }()
 
 	emitted := false
-	err = e.run(ctx, t, inputs, func(frame *wire.Frame) error {
+	rows, err = e.run(ctx, t, inputs, func(frame *wire.Frame) error {
 		emitted = true
 		return emit(frame)
 	})
@@ -53,7 +54,7 @@ func (w *Worker) execute(ctx context.Context, t *task, emit func(*wire.Frame) er
 		for i, scan := range t.Scans {
 			inputs[i] = sourceInput(scan)
 		}
-		err = e.run(ctx, t, inputs, emit)
+		rows, err = e.run(ctx, t, inputs, emit)
 	}
 	for _, in := range inputs {
 		w.splitsFromSource.Add(int64(len(in.missed.Splits)))
@@ -62,30 +63,30 @@ func (w *Worker) execute(ctx context.Context, t *task, emit func(*wire.Frame) er
 	return err
 }
 
-func (e *engine) run(ctx context.Context, t *task, inputs []*input, emit func(*wire.Frame) error) error {
+func (e *engine) run(ctx context.Context, t *task, inputs []*input, emit func(*wire.Frame) error) (rows int64, err error) {
 	relations := make([]string, len(inputs))
 	for i, in := range inputs {
 		relations[i] = connector.Relation(in.scan, in.parts)
 	}
 	encoder := wire.NewEncoder(memory.DefaultAllocator, emit)
 	defer encoder.Release()
-	err := e.stream(ctx, t, sqltree.Template{Text: t.Text, Slots: t.Slots}.Fill(relations), encoder)
+	err = e.stream(ctx, t, sqltree.Template{Text: t.Text, Slots: t.Slots}.Fill(relations), encoder)
 	if ctx.Err() != nil {
-		return context.Cause(ctx)
+		return 0, context.Cause(ctx)
 	}
 	// A file that changed explains any error, and spoils any result.
 	for _, in := range inputs {
 		if changed := in.checkVersions(); changed != nil {
-			return changed
+			return 0, changed
 		}
 	}
 	if err == nil {
-		return encoder.Flush()
+		return encoder.Rows(), encoder.Flush()
 	}
 	for _, in := range inputs {
 		err = parquet.Blame(ctx, e.kernel, in.missed, err)
 	}
-	return err
+	return 0, err
 }
 
 func (e *engine) stream(ctx context.Context, t *task, sql string, encoder *wire.Encoder) error {

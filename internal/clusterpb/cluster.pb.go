@@ -404,7 +404,10 @@ type Task struct {
 	TimeZone  string `protobuf:"bytes,6,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
 	Unordered bool   `protobuf:"varint,7,opt,name=unordered,proto3" json:"unordered,omitempty"`
 	// Set for a query that asks for the time, the user or the schema.
-	Context       *Context `protobuf:"bytes,8,opt,name=context,proto3" json:"context,omitempty"`
+	Context *Context `protobuf:"bytes,8,opt,name=context,proto3" json:"context,omitempty"`
+	// If set, a result with this many rows may have ended its scan early, and so
+	// is no reason to cache the table.
+	EarlyStopRows int64 `protobuf:"varint,9,opt,name=early_stop_rows,json=earlyStopRows,proto3" json:"early_stop_rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -493,6 +496,13 @@ func (x *Task) GetContext() *Context {
 		return x.Context
 	}
 	return nil
+}
+
+func (x *Task) GetEarlyStopRows() int64 {
+	if x != nil {
+		return x.EarlyStopRows
+	}
+	return 0
 }
 
 // A Context makes now() and its kin the same on every worker.
@@ -1158,7 +1168,7 @@ const file_cluster_proto_rawDesc = "" +
 	"\x05inode\x18\x03 \x01(\x04R\x05inode\">\n" +
 	"\fLogInRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1a\n" +
-	"\bpassword\x18\x02 \x01(\tR\bpassword\"\xf0\x01\n" +
+	"\bpassword\x18\x02 \x01(\tR\bpassword\"\x98\x02\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04text\x18\x02 \x03(\tR\x04text\x12\x14\n" +
@@ -1167,7 +1177,8 @@ const file_cluster_proto_rawDesc = "" +
 	"\x06schema\x18\x05 \x01(\fR\x06schema\x12\x1b\n" +
 	"\ttime_zone\x18\x06 \x01(\tR\btimeZone\x12\x1c\n" +
 	"\tunordered\x18\a \x01(\bR\tunordered\x120\n" +
-	"\acontext\x18\b \x01(\v2\x16.roost.cluster.ContextR\acontext\"p\n" +
+	"\acontext\x18\b \x01(\v2\x16.roost.cluster.ContextR\acontext\x12&\n" +
+	"\x0fearly_stop_rows\x18\t \x01(\x03R\rearlyStopRows\"p\n" +
 	"\aContext\x12\x1f\n" +
 	"\vunix_micros\x18\x01 \x01(\x03R\n" +
 	"unixMicros\x12\x12\n" +

@@ -60,6 +60,6 @@ func takeError(data unsafe.Pointer) error {
 	if data == nil {
 		return nil
 	}
-	defer C.duckdb_destroy_error_data(&data)
+	defer C.duckdb_destroy_error_data(&data) //nolint:gocritic // about the pointer check that cgo writes
 	return decodeError(C.GoString(C.duckdb_error_data_message(data)))
 }

@@ -5,6 +5,7 @@ package planner
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
@@ -27,6 +28,8 @@ type Plan struct {
 	Ordered bool
 	// Unordered says that the kernel need not keep the order of the scan.
 	Unordered bool
+	// EarlyStopRows, if set, is the LIMIT at which the one scan stops.
+	EarlyStopRows int64
 }
 
 // New plans a query. By slot, snapshots are its tables and reads are the scans of
@@ -34,16 +37,33 @@ type Plan struct {
 func New(q Resolved, snapshots []*connector.Snapshot, reads [][]kernel.Scan) Plan {
 	form := shapeOf(q.Query)
 	plan := Plan{Divisible: form == rowwise && !q.ReadsOwnClock, Ordered: sorts(q.Query)}
+	if form == preview {
+		plan.EarlyStopRows = constantLimit(q.Query)
+	}
 	for slot, snapshot := range snapshots {
 		scan := narrow(snapshot, reads[slot], !q.ReadsOwnClock)
 		// A glance at a table is no reason to convert all of it.
-		if form == preview {
+		if form == preview && plan.EarlyStopRows == 0 {
 			scan.Cacheable = 0
 		}
 		plan.Scans = append(plan.Scans, scan)
 	}
 	plan.Unordered = plan.Divisible && clusterpb.TotalBytes(plan.Scans[0].Splits) >= unorderedBytes
 	return plan
+}
+
+// constantLimit returns the query's own LIMIT, or 0 if that is not plain or not its only one.
+func constantLimit(q *sqltree.Query) (rows int64) {
+	limit := q.Limit
+	if cast, ok := limit.(*sqltree.Cast); ok { // a parameter
+		limit = cast.Value
+	}
+	inner := *q
+	inner.Limit, inner.Offset = nil, nil
+	if literal, ok := limit.(*sqltree.Literal); ok && shapeOf(&inner) == rowwise {
+		rows, _ = strconv.ParseInt(literal.Text, 10, 64)
+	}
+	return rows
 }
 
 func sorts(q *sqltree.Query) bool {

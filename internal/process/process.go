@@ -34,7 +34,7 @@ type Server struct {
 func Command(ctx context.Context, env []string, program string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, program, args...)
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "ROOST_") })
-	command.Env = append(inherited, env...)
+	command.Env = slices.Concat(inherited, env)
 	return command
 }
 

@@ -42,6 +42,7 @@ type Encoder struct {
 	emit      func(*Frame) error
 	allocator memory.Allocator
 
+	rows          int64
 	gathered      []arrow.RecordBatch
 	gatheredBytes int64
 	lastEmit      time.Time
@@ -54,6 +55,7 @@ func NewEncoder(allocator memory.Allocator, emit func(*Frame) error) *Encoder {
 
 // Add encodes a batch now or with later ones. The first is never held back.
 func (e *Encoder) Add(batch arrow.RecordBatch) error {
+	e.rows += batch.NumRows()
 	size := util.TotalRecordSize(batch)
 	if size >= smallBatchBytes {
 		if err := e.Flush(); err != nil {
@@ -67,6 +69,9 @@ func (e *Encoder) Add(batch arrow.RecordBatch) error {
 	}
 	return nil
 }
+
+// Rows is how many rows have been added.
+func (e *Encoder) Rows() int64 { return e.rows }
 
 // Flush encodes the batches that were held back.
 func (e *Encoder) Flush() error {
