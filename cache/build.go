@@ -8,22 +8,17 @@ import (
 	"time"
 )
 
-// maxGrowth is beyond any real ratio of a segment's size to its source's.
-const maxGrowth = 100
-
 // fill builds one segment for the demand, and returns the splits still to do.
 func (f *Filler[S]) fill(ctx context.Context, a *attempt[S], demand Demand[S]) ([]Sourced[S], error) {
-	f.mu.Lock()
-	p := &plan[S]{cache: f.cache, demand: demand, since: a.since, growth: max(f.growth[demand.Table], 1)}
-	f.mu.Unlock()
-	p.Urgent = a.urgent
-	err := p.choose()
+	p := &plan[S]{Job: Job[S]{Urgent: a.urgent}, cache: f.cache, demand: demand, since: a.since, growths: f.growths}
+	began, err := time.Now(), p.choose()
 	defer p.lease.Release()
-	if err != nil || p.empty() {
+	if p.empty() {
 		return nil, err
 	}
-	began := time.Now()
-	err = f.build(ctx, p)
+	if err == nil {
+		err = f.build(ctx, p)
+	}
 	if f.options.Done != nil {
 		f.options.Done(demand.Table, p.Job, time.Since(began), err)
 	}
@@ -54,7 +49,7 @@ func (f *Filler[S]) build(ctx context.Context, p *plan[S]) error {
 	if err != nil {
 		return err
 	}
-	f.learn(p, built.Size(), time.Since(began))
+	expectedMore := f.learn(p, built.Size(), time.Since(began))
 
 	superseded := slices.DeleteFunc(slices.Clone(f.cache.segmentsOf(s.Table)), func(old *Segment) bool { return !p.supersedes(old) })
 	extra := built.Size()
@@ -62,7 +57,7 @@ func (f *Filler[S]) build(ctx context.Context, p *plan[S]) error {
 		extra -= old.Bytes
 	}
 	if !f.cache.makeRoom(extra, func(old *Segment) bool { return p.expendable(old) && !slices.Contains(superseded, old) }) {
-		if built.Size() < p.bytes+p.bytes/8 || p.growth > maxGrowth {
+		if !expectedMore || len(p.Fresh) < 2 {
 			return ErrFull
 		}
 		// With the estimate corrected, a smaller segment may fit.
@@ -76,14 +71,23 @@ func (f *Filler[S]) build(ctx context.Context, p *plan[S]) error {
 	return nil
 }
 
-// learn corrects the estimates of size and speed by a finished build.
-func (f *Filler[S]) learn(p *plan[S], bytes int64, took time.Duration) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if bytes > p.bytes {
-		f.growth[p.demand.Table] = p.growth * float64(bytes) / float64(p.bytes)
+// learn corrects the estimates of size and speed by a finished build. It reports
+// whether the same job would now be expected to be clearly larger.
+func (f *Filler[S]) learn(p *plan[S], bytes int64, took time.Duration) bool {
+	needed := float64(p.sourceBytes) * shareOf(p.demand.Schema, p.Columns)
+	if len(p.Reuse) > 0 || needed == 0 {
+		return false
 	}
 	if p.Urgent && took > 20*jobOverhead {
-		f.bytesPerSecond = (f.bytesPerSecond + float64(p.bytes)/p.growth/took.Seconds()) / 2
+		f.mu.Lock()
+		f.bytesPerSecond = (f.bytesPerSecond + needed/took.Seconds()) / 2
+		f.mu.Unlock()
 	}
+	// A small segment is mostly overhead, and would teach too large a growth.
+	if bytes < 4*segmentOverhead {
+		return false
+	}
+	shape := p.shape(p.Columns)
+	f.growths.Put(shape, float64(bytes-segmentOverhead)/needed, int64(len(shape)))
+	return bytes > p.bytes+p.bytes/8
 }

@@ -42,6 +42,8 @@ type rig struct {
 	options Options
 	*Columns
 	filler *Filler[string]
+	// swelling is how many columns' worth more the column d takes in a segment.
+	swelling int
 	// during runs in the middle of each build.
 	during func(context.Context, Job[string]) error
 }
@@ -79,7 +81,11 @@ func (r *rig) build(ctx context.Context, job Job[string]) (order []Split, err er
 		order, values = append(order, split.Split), append(values, string(must(os.ReadFile(split.Source))))
 	}
 	check(os.WriteFile(job.Path, must(json.Marshal(values)), 0o600))
-	return order, os.Truncate(job.Path, int64(len(order)*len(job.Columns))*columnBytes)
+	columns := len(job.Columns)
+	if slices.Contains(job.Columns, Column{Name: "d"}) {
+		columns += r.swelling
+	}
+	return order, os.Truncate(job.Path, int64(len(order)*columns)*columnBytes)
 }
 
 func read(s *Segment) (values []string) {
@@ -230,6 +236,18 @@ func TestGlanceAtAllColumnsDoesNotWidenTheTable(t *testing.T) {
 	if columns := r.Stats().Bytes / columnBytes; columns != 4+19 {
 		t.Errorf("%d columns of splits are cached", columns)
 	}
+}
+
+func TestColumnThatSwellsMisleadsOnlyAboutItself(t *testing.T) {
+	r := newRig(t, 50*columnBytes)
+	r.swelling = 19
+	for file := range 10 {
+		r.write(file, "v")
+	}
+	if err := r.warm("t", "d", upTo(10)...); !errors.Is(err, ErrFull) || r.Stats().Bytes != 40*columnBytes {
+		t.Errorf("got %v, with %+v cached", err, r.Stats())
+	}
+	check(r.warm("t", "a", upTo(10)...))
 }
 
 func TestLeasedSegmentOutlivesItsDrop(t *testing.T) {

@@ -43,12 +43,12 @@ type Filler[S any] struct {
 	options FillerOptions[S]
 	wake    chan struct{}
 	turn    chan struct{} // holds a token while a segment is built
+	growths *Memory[string, float64]
 
 	mu             sync.Mutex
 	backlogs       map[string]*backlog[S]
 	active         *attempt[S]
 	failed         map[string]time.Time
-	growth         map[string]float64
 	bytesPerSecond float64
 	missing        int // queries that are reading what could be cached
 	lastMiss       time.Time
@@ -72,7 +72,7 @@ func NewFiller[S any](cache *Columns, options FillerOptions[S]) *Filler[S] {
 	return &Filler[S]{
 		cache: cache, options: options, bytesPerSecond: options.BytesPerSecond,
 		wake: make(chan struct{}, 1), turn: make(chan struct{}, 1),
-		backlogs: map[string]*backlog[S]{}, failed: map[string]time.Time{}, growth: map[string]float64{},
+		backlogs: map[string]*backlog[S]{}, failed: map[string]time.Time{}, growths: NewMemory[string, float64](4 << 20),
 	}
 }
 

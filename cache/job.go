@@ -3,6 +3,7 @@ package cache
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -42,13 +43,14 @@ type plan[S any] struct {
 	cache  *Columns
 	demand Demand[S]
 	since  time.Time
-	// growth is the size of a segment over the size of its source.
-	growth float64
+	// growths has, for each shape that was built before, a segment's size over its source's.
+	growths *Memory[string, float64]
 
 	lease    *Lease
 	included map[Split]bool
 	rows     int64
-	bytes    int64 // the expected size
+	// sourceBytes is the size of Fresh, and bytes the expected size of the segment.
+	sourceBytes, bytes int64
 }
 
 // choose picks the next segment to build for the demand, and leaves in the
@@ -62,18 +64,17 @@ func (p *plan[S]) choose() error {
 	}
 	free, freeable, _ := p.cache.room(p.expendable)
 	limit := min(maxSegmentBytes, p.cache.options.Budget/2, free+freeable)
-	for ; len(missing) > 0; missing = missing[1:] {
+	for factor := p.factor(p.Columns); len(missing) > 0; missing = missing[1:] {
 		next := missing[0]
-		bytes := p.bytes + p.expected(next.Bytes, p.Columns)
+		bytes := p.bytes + int64(float64(next.Bytes)*factor)
 		if len(p.Fresh) > 0 && bytes > limit {
 			break
 		}
 		p.Fresh, p.included[next.Split] = append(p.Fresh, next), true
-		p.rows, p.bytes = p.rows+next.Rows, bytes
+		p.rows, p.sourceBytes, p.bytes = p.rows+next.Rows, p.sourceBytes+next.Bytes, bytes
 	}
 	p.demand.Splits = missing
 	p.absorb(limit)
-	slices.Reverse(p.Reuse) // the larger are the older, and rows in order of age filter best
 	if !p.empty() && !p.cache.makeRoom(p.bytes, p.expendable) {
 		return ErrFull
 	}
@@ -82,9 +83,17 @@ func (p *plan[S]) choose() error {
 
 func (p *plan[S]) empty() bool { return len(p.Fresh)+len(p.Reuse) == 0 }
 
-func (p *plan[S]) expected(sourceBytes int64, columns []Column) int64 {
-	return int64(float64(sourceBytes) * shareOf(p.demand.Schema, columns) * p.growth)
+// factor is the size of these columns in a segment, over that of all columns in the source.
+func (p *plan[S]) factor(columns []Column) float64 {
+	factor := shareOf(p.demand.Schema, columns)
+	if growth, known := p.growths.Get(p.shape(columns)); known {
+		return factor * growth
+	}
+	return factor
 }
+
+// shape names a set of columns: how much they grow depends on which they are.
+func (p *plan[S]) shape(columns []Column) string { return fmt.Sprint(p.demand.Table, columns) }
 
 // missing returns the demanded splits that are still current and not yet
 // cached, in the order of their files, which keeps the rows of a table
@@ -142,10 +151,8 @@ func (p *plan[S]) absorb(limit int64) {
 		if len(hit.Wanted) == 0 || hit.rows() > mergeRatio*p.rows && live.share() >= minLiveShare || !p.canTake(hit) {
 			continue
 		}
-		bytes := p.bytes + int64(hit.share()*float64(hit.Bytes))
-		for _, split := range p.Fresh {
-			bytes += p.expected(split.Bytes, hit.Columns) - p.expected(split.Bytes, p.Columns)
-		}
+		widening := float64(p.sourceBytes) * (p.factor(hit.Columns) - p.factor(p.Columns))
+		bytes := p.bytes + int64(hit.share()*float64(hit.Bytes)+widening)
 		if bytes > limit || !p.lease.add(hit) {
 			continue
 		}

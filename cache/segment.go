@@ -44,9 +44,6 @@ type Hit struct {
 	Wanted []int
 }
 
-// Whole reports whether all of the segment's rows are wanted.
-func (h Hit) Whole() bool { return len(h.Wanted) == len(h.Splits) }
-
 func (h Hit) rows() (rows int64) {
 	for _, i := range h.Wanted {
 		rows += h.Splits[i].Rows

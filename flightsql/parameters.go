@@ -75,6 +75,9 @@ func (c *converter) constant(column arrow.Array, i int) sqltree.Expr {
 	if column.DataType().ID() == arrow.NULL || column.IsNull(i) {
 		return sqltree.Null()
 	}
+	if a, ok := column.(*array.Time64); ok && a.DataType().(*arrow.Time64Type).Unit == arrow.Nanosecond && a.Value(i)%1000 != 0 {
+		return sqltree.CastTo(sqltree.String(a.ValueStr(i)), "TIME_NS")
+	}
 	if name, ok := typeNames[column.DataType().ID()]; ok {
 		return sqltree.CastTo(sqltree.String(strings.TrimPrefix(column.ValueStr(i), "+")), name)
 	}

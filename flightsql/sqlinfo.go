@@ -17,7 +17,7 @@ func (h *handlers) registerSQLInfo(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for key, value := range map[flightsql.SqlInfo]any{
+	info := map[flightsql.SqlInfo]any{
 		flightsql.SqlInfoFlightSqlServerName:                "Roost",
 		flightsql.SqlInfoFlightSqlServerVersion:             release.Version,
 		flightsql.SqlInfoFlightSqlServerArrowVersion:        arrow.PkgVersion,
@@ -46,16 +46,48 @@ func (h *handlers) registerSQLInfo(ctx context.Context) error {
 		flightsql.SqlInfoSystemFunctions:   []string{},
 		flightsql.SqlInfoDateTimeFunctions: []string{},
 
-		flightsql.SqlInfoTransactionsSupported:                false,
-		flightsql.SqlInfoDefaultTransactionIsolation:          int64(0),
-		flightsql.SqlInfoSupportedTransactionsIsolationlevels: int32(1), // the bit for "none"
-		flightsql.SqlInfoBatchUpdatesSupported:                false,
-		flightsql.SqlInfoCorrelatedSubqueriesSupported:        true,
-		flightsql.SqlInfoSupportsColumnAliasing:               true,
+		flightsql.SqlInfoSupportsConvert: map[int32][]int32{},
+
+		// Each of these is a set of bits, numbered by the enum of the same name.
+		flightsql.SqlInfoSupportedTransactionsIsolationlevels: int32(0b1),    // none
 		flightsql.SqlInfoSupportedSubqueries:                  int32(0b1111), // comparisons, EXISTS, IN, quantified
+		flightsql.SqlInfoOuterJoinsSupportLevel:               int32(0b110),  // limited, full
+		flightsql.SqlInfoSupportedGroupBy:                     int32(0b11),   // unrelated, beyond SELECT
+		flightsql.SqlInfoSupportedUnions:                      int32(0b11),   // UNION, UNION ALL
+		flightsql.SqlInfoSupportedResultSetTypes:              int32(0b10),   // forward only
+		flightsql.SqlInfoSupportedGrammar:                     int32(0),      // even the least has DDL
+		flightsql.SqlInfoANSI92SupportedLevel:                 int32(0),
+		flightsql.SqlInfoSupportedPositionedCommands:          int32(0),
 		flightsql.SqlInfoSchemasSupportedActions:              int32(0),
 		flightsql.SqlInfoCatalogsSupportedActions:             int32(0),
+
+		flightsql.SqlInfoDefaultTransactionIsolation: int64(0),
+	}
+	for _, key := range []flightsql.SqlInfo{
+		flightsql.SqlInfoCorrelatedSubqueriesSupported, flightsql.SqlInfoSupportsColumnAliasing, flightsql.SqlInfoNullPlusNullIsNull,
+		flightsql.SqlInfoSupportsTableCorrelationNames, flightsql.SqlInfoSupportsExpressionsInOrderBy,
+		flightsql.SqlInfoSupportsOrderByUnrelated, flightsql.SqlInfoSupportsLikeEscapeClause, flightsql.SqlInfoAllTablesAreASelectable,
 	} {
+		info[key] = true
+	}
+	for _, key := range []flightsql.SqlInfo{
+		flightsql.SqlInfoTransactionsSupported, flightsql.SqlInfoBatchUpdatesSupported, flightsql.SqlInfoSavePointsSupported,
+		flightsql.SqlInfoSupportsDifferentTableCorrelationNames, flightsql.SqlInfoSupportsNonNullableColumns,
+		flightsql.SqlInfoSupportsIntegrityEnhancementFacility, flightsql.SqlInfoSelectForUpdateSupported,
+		flightsql.SqlInfoStoredProceduresSupported, flightsql.SqlInfoMaxRowSizeIncludesBlobs,
+		flightsql.SqlInfoDataDefinitionCausesTransactionCommit, flightsql.SqlInfoDataDefinitionsInTransactionsIgnored,
+		flightsql.SqlInfoNamedParametersSupported, flightsql.SqlInfoLocatorsUpdateCopy,
+		flightsql.SqlInfoStoredFunctionsUsingCallSyntaxSupported,
+	} {
+		info[key] = false
+	}
+	// The keys between these two are limits, and 0 is "none".
+	for key := flightsql.SqlInfoMaxBinaryLiteralLen; key <= flightsql.SqlInfoMaxUsernameLen; key++ {
+		if info[key] == nil {
+			info[key] = int64(0)
+		}
+	}
+	for key, value := range info {
 		if err := h.RegisterSqlInfo(key, value); err != nil {
 			return err
 		}

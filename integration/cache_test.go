@@ -123,6 +123,7 @@ func TestAppendsAreCompacted(t *testing.T) {
 		check(t, os.Rename(spare.path(fmt.Sprint(i)), l.path(fmt.Sprintf("t/%d", i))))
 		client.wantReads("SELECT sum(id) FROM t", int64(i), 1)
 		client.awaitFills()
+		client.wantReads("SELECT count(*) FROM t", int64(i+1), 0)
 		l.agree(client, "SELECT id FROM t", "SELECT id FROM t WHERE id BETWEEN 2500 AND 4500 OR id = 9000")
 		if segments := client.total("cache_segments"); segments > 2 {
 			t.Fatalf("%d appends left %d segments", i+1, segments)
@@ -182,4 +183,45 @@ func TestPartsOfSegments(t *testing.T) {
 		}
 		client.want("CALL system.warm('t')", "roost.main.t,100,204800")
 	}
+}
+
+func TestRowsKeepTheirFilesOrder(t *testing.T) {
+	l := newLake(t)
+	l.numbered("t", 40, 3)
+	client := serve(t, l.dir)
+	rewrite := func(every int) {
+		client.query("CALL system.warm('t')")
+		for i := 1; i < 40; i += every {
+			l.write(fmt.Sprintf("t/part-%03d.parquet", i), fmt.Sprintf("SELECT -%d::BIGINT AS id, 1 AS extra", i))
+		}
+	}
+	rewrite(20)
+	l.write("t/first.parquet", "SELECT 1000::BIGINT AS id")
+	inOrder := []string{"SELECT id FROM t LIMIT 7 OFFSET 2", "SELECT id, row_number() OVER () FROM t"}
+	coldAndWarm(l, client, "t", inOrder...)
+	rewrite(2) // too many changes of place to keep the order, unless it matters
+	l.agree(client, "SELECT id, range FROM t POSITIONAL JOIN range(200)")
+}
+
+func TestOtherFailuresSpareTheCache(t *testing.T) {
+	l := newLake(t)
+	l.numbered("t", 2, 1000)
+	c := startCluster(t, l, 1, "ROOST_MEMORY=100MB")
+	client := c.client()
+	client.query("CALL system.warm('t')")
+	const spills = "SELECT count(DISTINCT hash(id, range)) FROM t, range(4000)"
+	temp := filepath.Join(c.state, "cache/worker-0/tmp")
+	check(t, os.RemoveAll(temp))
+	check(t, os.WriteFile(temp, nil, 0o600))
+	client.refuses(spills, "IO Error")
+	check(t, os.Remove(temp))
+	client.wantReads(spills, 2, 0)
+}
+
+func TestPartlyCachedTableNeedsNoMoreMemory(t *testing.T) {
+	l := newLake(t)
+	l.write("big/1.parquet", "SELECT range AS id, hash(range) / 7 AS f FROM range(6000000)")
+	client := serve(t, l.dir, "--memory", "150MB", "--threads", "2", "--cache-size", "40MB", "--split-size", "8MB")
+	client.refuses("CALL system.warm('big')", "does not fit")
+	client.want("SELECT count(DISTINCT id), count(DISTINCT f) > 0 FROM big", "6000000,true")
 }

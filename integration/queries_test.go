@@ -26,6 +26,7 @@ func TestNamesBindAsOnOneKernel(t *testing.T) {
 		"SELECT x, y FROM t AS r(x, y) WHERE y = 1",
 		"SELECT a, b, grouping() AS g, count(*) FROM u GROUP BY ROLLUP (a), ROLLUP (b)",
 		"SELECT unnest(range(a)), repeat('x', b), lpad(user, a::INTEGER, '.') FROM t",
+		"SELECT range(DATE '2000-01-01' + a::INTEGER, '2000-01-09', INTERVAL 2 DAY), range(a, 0, -2), repeat([a], b), repeat('a'::BLOB, b) FROM t",
 		"FROM t ASOF JOIN u USING (b) WHERE c < 0",
 		"FROM (SELECT a, b FROM t) PIVOT (sum(a) FOR b IN (0, 1))",
 		"FROM u UNPIVOT (v FOR k IN (a, c))",

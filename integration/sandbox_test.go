@@ -94,6 +94,11 @@ func TestBadInputLeavesTheServerRunning(t *testing.T) {
 		{"select " + n("(", 4000), "deep"},
 		{"select " + nest("(", "1", ")", 10_000), "deep"},
 		{"select " + n("[", 900), "deep"},
+		{"select\u00a0$a$'$a$, " + nest("(", "1", ")", 150), "deep"},
+		{"select case '" + n("x", 100_000) + "'" + n(" when '' then 1", 500) + " end", "CASE"},
+		{"select 1 from t group by cube ('" + n("x", 100_000) + "' || i, i + 1, i + 2, i + 3, i + 4, i + 5, i + 6, i + 7, i + 8, i + 9, i)", "written out"},
+		{"select repeat(repeat('x', 10000), 30000)", "repeat() may not build"},
+		{"select range(DATE '2000-01-01', TIMESTAMP '2001-01-01', INTERVAL 1 MILLISECOND)", "range() may not build"},
 		{"select " + nest("nullif(", "i", ", 2)", 17) + " from t", "copies"},
 		{"select " + nest("case ", "i", " when 1 then 1 when 2 then 2 end", 40) + " from t", "CASE"},
 		{"select " + nest("case when true then ", "1", " end", 100_000), "tokens"},
@@ -112,6 +117,9 @@ func TestBadInputLeavesTheServerRunning(t *testing.T) {
 		{"select v::timestamp_s from (values (timestamp_ms '294247-01-10 04:00:54.775')) t(v)", "Error"},
 		{"select d::varchar from extreme", "Error"},
 		{"select 170141183460469231731687303715884105727::HUGEINT", "DECIMAL(38,0)"},
+		{"select to_hours(3000000)", "292 years"},
+		{"select {'a': [NULL, -to_hours(3000000)]}", "292 years"},
+		{"select (1, map {1: array_value(to_hours(3000000))})", "292 years"},
 		{"select list(range) from range(200000000)", "Out of Memory"},
 	} {
 		client.refuses(c.sql, c.why)

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -38,6 +39,23 @@ func TestHivePartitions(t *testing.T) {
 			t.Errorf("%s read %d splits, want %d", sql, cache+source, splits)
 		}
 	}
+	l.write("u/k=2/d=2024-1-5/s=NULL/0.parquet", "SELECT 1 AS x")
+	l.write("u/k=10/d=NULL/s=a/0.parquet", "SELECT 2 AS x")
+	l.write("u/k=NULL/d=2024-01-06/s=b/0.parquet", "SELECT 3 AS x")
+	l.agree(client, "FROM u", "SELECT x FROM u WHERE k > 5 OR d = '2024-01-05'")
+	l.write("u/old.parquet", "SELECT 4 AS x, 7 AS k")
+	client.refuses("FROM u", "old.parquet has a column k, but is outside the k=... folders")
+	check(t, os.RemoveAll(l.path("u")))
+
+	// Polars keeps the column in the files too, with its type.
+	for _, k := range []string{"1.5", "2.0", "10.0"} {
+		l.write("polars.parquet/k="+k+"/0.parquet", "SELECT "+k+"::DOUBLE AS k, 1 AS file_index")
+		l.write("indexed/k="+k+"/0.parquet", "SELECT 0 AS file_index")
+	}
+	client.want("SELECT max(k), count(*) FILTER (k = 2) FROM polars", "10,1")
+	client.want("SELECT list(k ORDER BY k), sum(file_index) FROM indexed", `["1.5","10.0","2.0"],0`)
+	check(t, os.RemoveAll(l.path("polars.parquet")))
+
 	coldAndWarm(l, client, "t", "FROM t", "SELECT city, sum(n) FROM t GROUP BY ALL", "FROM t WHERE n < 5", "FROM t WHERE day > '2030-01-01'")
 }
 
@@ -50,6 +68,16 @@ func TestFilesWhoseColumnsDiffer(t *testing.T) {
 	client := startCluster(t, l, 2).client()
 	client.want("SELECT a, b, s.p, s.q, d, file_index FROM t ORDER BY a", "1,x,1,NULL,1.50,NULL;5000000000,y,2,z,2.25,NULL;NULL,NULL,NULL,NULL,NULL,8")
 	coldAndWarm(l, client, "t", "FROM t", "SELECT b FROM t WHERE a > 1", "SELECT count(*) FROM t WHERE c IS NULL", "SELECT d FROM t WHERE d = 1.5")
+}
+
+func TestManyLayouts(t *testing.T) {
+	l := newLake(t)
+	for i := range 120 {
+		mixed := []string{"1::INTEGER", "2.5::DOUBLE", "3::INTEGER", "'x'"}[i%4]
+		l.write(fmt.Sprintf("t/%03d.parquet", i), fmt.Sprintf("SELECT %d AS id, %[1]d AS c%[1]d, %s AS mixed", i, mixed))
+	}
+	client := startCluster(t, l, 2).client()
+	coldAndWarm(l, client, "t", "FROM t", "SELECT count(*) FROM t", "SELECT mixed, c7 FROM t WHERE id < 3")
 }
 
 func TestTimestampsWithAndWithoutZone(t *testing.T) {
@@ -116,13 +144,25 @@ func TestUnreadableSourcesAreNamed(t *testing.T) {
 		client.refuses("SELECT count(*) FROM t", path, "footer")
 	}
 	check(t, os.WriteFile(path, append(make([]byte, 2000), whole[2000:]...), 0o600))
-	client.refuses("SELECT sum(id) FROM t", path)
+	client.refuses("SELECT sum(id) FROM t", "cannot read "+path)
 	client.refuses("CALL system.warm('t')", path)
 	client.refuses("FROM empty", "no Parquet files")
 	client.want("SELECT count(*) FROM good", "10")
 
 	check(t, os.Rename(l.dir, l.dir+"-away"))
-	client.refuses("FROM good", "the source is missing", l.dir)
+	client.refuses("FROM good", "no such folder", l.dir)
 	check(t, os.Rename(l.dir+"-away", l.dir))
 	client.want("SELECT count(*) FROM good", "10")
+}
+
+func TestSourceThatIsALinkIsNeverStale(t *testing.T) {
+	l := newLake(t)
+	l.write("v1/t.parquet", "SELECT 1")
+	l.write("v2/t.parquet", "SELECT 2")
+	check(t, os.Symlink("v1", l.path("current")))
+	client := serve(t, l.path("current"))
+	client.want("FROM t", "1")
+	check(t, os.Symlink("v2", l.path("next")))
+	check(t, os.Rename(l.path("next"), l.path("current")))
+	client.refuses("FROM t", "now leads to "+l.path("v2"))
 }

@@ -175,7 +175,8 @@ func taskWith(t *clusterpb.Task, scans ...*clusterpb.Scan) *clusterpb.Task {
 	return &clusterpb.Task{
 		Id: rand.Text(), Scans: scans,
 		Text: t.Text, Slots: t.Slots, Schema: t.Schema,
-		TimeZone: t.TimeZone, Unordered: t.Unordered, Context: t.Context, EarlyStopRows: t.EarlyStopRows,
+		TimeZone: t.TimeZone, Context: t.Context,
+		Unordered: t.Unordered, Positional: t.Positional, EarlyStopRows: t.EarlyStopRows,
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -14,6 +15,7 @@ import (
 	"github.com/roost-sql/roost/cache"
 	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/connector/parquet"
+	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqltree"
 	"github.com/roost-sql/roost/internal/wire"
@@ -28,13 +30,15 @@ func (w *Worker) execute(ctx context.Context, t *task, emit func(*wire.Frame) er
 			err = fmt.Errorf("internal error: %v", p)
 		}
 	}()
+	// It may have been deleted to free space. Without it, only spilling fails.
+	_ = os.MkdirAll(w.options.TempDir, 0o700)
 	e := w.engine.Load()
 	inputs := make([]*input, len(t.Scans))
-	var segments []*cache.Segment
+	var hits []cache.Hit
 	for i, scan := range t.Scans {
-		inputs[i] = w.cachedInput(ctx, e, scan, t.TimeZone)
+		inputs[i] = w.cachedInput(ctx, e, t, scan)
 		defer inputs[i].release()
-		segments = append(segments, inputs[i].segments()...)
+		hits = append(hits, inputs[i].hits()...)
 	}
 
 	var rows int64
@@ -46,12 +50,15 @@ func (w *Worker) execute(ctx context.Context, t *task, emit func(*wire.Frame) er
 		emitted = true
 		return emit(frame)
 	})
-	damaged := len(segments) > 0 && kernel.IsCorruption(err)
-	if damaged {
-		w.discard(err, segments...)
-	}
-	if !emitted && (damaged || err != nil && strings.Contains(err.Error(), connector.NotLoaded)) {
+	// Reading from several places at once takes more memory than reading from one.
+	outOfMemory := len(hits) > 0 && fault.ClassOf(err) == fault.Resources
+	notLoaded := err != nil && strings.Contains(err.Error(), connector.NotLoaded)
+	if (w.discardDamaged(err, hits) || outOfMemory || notLoaded) && !emitted {
+		w.options.Log.Warn("running a task again on the source", zap.Error(err))
 		for i, scan := range t.Scans {
+			if scan = scan.With(scan.Splits, 0); notLoaded {
+				scan.Needed = scan.AllColumns()
+			}
 			inputs[i] = sourceInput(scan)
 		}
 		rows, err = e.run(ctx, t, inputs, emit)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -29,6 +30,9 @@ type source struct {
 	split  *clusterpb.Split
 	layout *clusterpb.Layout
 }
+
+// maxBuildStretches bounds what a build pays for putting its rows in file order.
+const maxBuildStretches = 256
 
 // demandOf asks for the scan's needed columns of its cacheable splits.
 func demandOf(scan *clusterpb.Scan) cache.Demand[source] {
@@ -98,42 +102,25 @@ func (w *Worker) writeSegment(ctx context.Context, job cache.Job[source]) ([]cac
 	}
 	defer e.kernel.Close()
 
-	var parts []connector.Part
-	var order []cache.Split
-	var reused []*cache.Segment
-	for _, hit := range job.Reuse {
-		if err := e.attach(ctx, hit.Segment); err != nil {
-			w.discard(err, hit.Segment)
-			return nil, err
-		}
-		parts, reused = append(parts, segmentPart(hit, job.Columns)), append(reused, hit.Segment)
-		for _, i := range hit.Wanted {
-			order = append(order, hit.Splits[i])
-		}
+	if err := w.attachAll(ctx, e, job.Reuse); err != nil {
+		return nil, err
 	}
 	scan := scanOf(job)
-	for _, read := range parquet.Reads(scan) {
-		parts = append(parts, read.Part)
-		for _, split := range read.Splits {
-			order = append(order, cacheKey(split))
-		}
-	}
-
+	stretches, _ := arrange(job.Reuse, scan.Splits, maxBuildStretches)
 	if err := e.kernel.Exec(ctx, "ATTACH "+sqltext.String(job.Path)+" AS built (TYPE duckdb)"); err != nil {
 		return nil, err
 	}
 	// The kernel keeps the order of the rows, which is how splits are found again.
 	written, err := e.kernel.Rows(ctx, kernel.Settings{},
-		"CREATE TABLE "+sqltext.Path("built", segmentTable)+" AS "+connector.Rows(scan, parts))
+		"CREATE TABLE "+sqltext.Path("built", segmentTable)+" AS "+connector.Rows(scan, partsOf(scan, stretches)))
 	if err != nil {
-		if kernel.IsCorruption(err) {
-			w.discard(err, reused...)
-		}
+		w.discardDamaged(err, job.Reuse)
 		return nil, parquet.Blame(ctx, e.kernel, scan, err)
 	}
+	var order []cache.Split
 	var rows int64
-	for _, split := range order {
-		rows += split.Rows
+	for _, p := range slices.Concat(stretches...) {
+		order, rows = append(order, p.key), rows+p.key.Rows
 	}
 	if written[0][0] != strconv.FormatInt(rows, 10) {
 		return nil, fmt.Errorf("the files have %s rows, but their footers say %d", written[0][0], rows)
@@ -166,6 +153,8 @@ func (w *Worker) logFill(table string, job cache.Job[source], took time.Duration
 		log.Info("cached")
 	case fault.ClassOf(err) == fault.Canceled:
 		log.Debug("caching was interrupted", zap.Error(err))
+	case errors.Is(err, cache.ErrFull):
+		log.Info("not cached: the cache is full of what is in use")
 	default:
 		log.Warn("caching failed; queries go on reading the source", zap.Error(err))
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/connector/parquet"
 	"github.com/roost-sql/roost/internal/kernel"
-	"github.com/roost-sql/roost/internal/sqltext"
 )
 
 // An input is how one run reads one scan: from segments where it can, and from
@@ -24,63 +23,65 @@ type input struct {
 	parts  []connector.Part
 }
 
-// sourceInput reads every column of the scan from the source.
+// maxQueryStretches bounds what a query pays for getting its rows in file order.
+const maxQueryStretches = 16
+
 func sourceInput(scan *clusterpb.Scan) *input {
-	scan = scan.With(scan.Splits, 0)
-	scan.Needed = scan.AllColumns()
-	in := &input{scan: scan, missed: scan}
-	in.readSource()
-	return in
+	return &input{scan: scan, missed: scan.With(scan.Splits, 0), parts: parquet.Parts(scan)}
 }
 
-func (w *Worker) cachedInput(ctx context.Context, e *engine, scan *clusterpb.Scan, timeZone string) *input {
+func (w *Worker) cachedInput(ctx context.Context, e *engine, t *task, scan *clusterpb.Scan) *input {
 	// Segments are built in the default time zone.
-	if timeZone != kernel.DefaultTimeZone && parquet.DependsOnTimeZone(scan) {
+	if t.TimeZone != kernel.DefaultTimeZone && slices.ContainsFunc(scan.Needed, func(j int32) bool { return scan.Columns[j].MixedZones }) {
 		return sourceInput(scan)
 	}
-	in := &input{scan: scan}
-	columns, keys := neededColumns(scan), make([]cache.Split, len(scan.Splits))
-	for i, split := range scan.Splits {
-		keys[i] = cacheKey(split)
-	}
-	// Each round that fails drops a segment, so there is a last one.
-	for in.lease == nil {
-		in.lease = w.columns.Acquire(scan.Location, columns, keys)
-		for _, hit := range in.lease.Hits {
-			if err := e.attach(ctx, hit.Segment); err != nil {
-				w.discard(err, hit.Segment)
-				in.release()
-				break
-			}
-		}
-	}
-	for _, hit := range in.lease.Hits {
-		in.parts = append(in.parts, segmentPart(hit, columns))
-	}
-	in.missed = scan.With(nil, 0)
+	in := &input{scan: scan, lease: w.acquire(ctx, e, scan), missed: scan.With(nil, 0)}
 	for _, i := range in.lease.Missed {
 		in.missed.Splits = append(in.missed.Splits, scan.Splits[i])
 		if i < int(scan.Cacheable) {
 			in.missed.Cacheable++
 		}
 	}
-	in.readSource()
+	stretches, inOrder := arrange(in.lease.Hits, in.missed.Splits, maxQueryStretches)
+	if t.Positional && !inOrder {
+		in.release()
+		return sourceInput(scan)
+	}
+	in.parts = partsOf(scan, stretches)
 	return in
 }
 
-func (in *input) readSource() {
-	for _, read := range parquet.Reads(in.missed) {
-		in.parts = append(in.parts, read.Part)
+// acquire leases the segments that hold the scan, and attaches them.
+func (w *Worker) acquire(ctx context.Context, e *engine, scan *clusterpb.Scan) *cache.Lease {
+	keys := make([]cache.Split, len(scan.Splits))
+	for i, split := range scan.Splits {
+		keys[i] = cacheKey(split)
+	}
+	// Each round that fails drops a segment, so there is a last one.
+	for {
+		lease := w.columns.Acquire(scan.Location, neededColumns(scan), keys)
+		if w.attachAll(ctx, e, lease.Hits) == nil {
+			return lease
+		}
+		lease.Release()
 	}
 }
 
-func (in *input) segments() (segments []*cache.Segment) {
-	if in.lease != nil {
-		for _, hit := range in.lease.Hits {
-			segments = append(segments, hit.Segment)
+func (w *Worker) attachAll(ctx context.Context, e *engine, hits []cache.Hit) error {
+	for _, hit := range hits {
+		if err := e.attach(ctx, hit.Segment); err != nil {
+			w.discard(err, hit.Segment)
+			return err
 		}
 	}
-	return segments
+	return nil
+}
+
+func (in *input) hits() []cache.Hit {
+	if in.lease == nil {
+		return nil
+	}
+	return in.lease.Hits
 }
 
 func (in *input) release() {
@@ -104,36 +105,20 @@ func (in *input) checkVersions() error {
 	return nil
 }
 
-func (w *Worker) discard(cause error, segments ...*cache.Segment) {
-	for _, s := range segments {
-		w.options.Log.Warn("dropping a segment that may be damaged", zap.String("segment", s.Path), zap.Error(cause))
+// discardDamaged drops the segments that err may come from, and reports whether any.
+func (w *Worker) discardDamaged(err error, hits []cache.Hit) (dropped bool) {
+	for _, hit := range hits {
+		if kernel.MayBeDamageTo(err, hit.Path) {
+			w.discard(err, hit.Segment)
+			dropped = true
+		}
 	}
-	w.columns.Drop(segments...)
+	return dropped
 }
 
-// segmentPart reads a hit. A whole segment gets no filter, which would slow it.
-func segmentPart(hit cache.Hit, columns []cache.Column) connector.Part {
-	part := connector.Part{From: sqltext.Path(hit.Name, "main", segmentTable) + " AS s"}
-	for _, column := range columns {
-		value := "s." + connector.StoredName(slices.Index(hit.Columns, column))
-		if !kernel.Storable(column.Type) {
-			value = sqltext.Cast(value, column.Type)
-		}
-		part.Values = append(part.Values, value)
-	}
-	if hit.Whole() {
-		return part
-	}
-	var spans []sqltext.Span
-	row, wanted := int64(0), hit.Wanted
-	for i, split := range hit.Splits {
-		if len(wanted) > 0 && wanted[0] == i {
-			spans, wanted = sqltext.AppendSpan(spans, row, row+split.Rows), wanted[1:]
-		}
-		row += split.Rows
-	}
-	part.Where = sqltext.InSpans("rowid", spans)
-	return part
+func (w *Worker) discard(cause error, s *cache.Segment) {
+	w.options.Log.Warn("dropping a segment that may be damaged", zap.String("segment", s.Path), zap.Error(cause))
+	w.columns.Drop(s)
 }
 
 func cacheKey(s *clusterpb.Split) cache.Split {

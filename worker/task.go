@@ -20,7 +20,7 @@ import (
 // begin ahead of their readers. The task stays, and runs when its reader comes.
 const (
 	unreadTime    = 30 * time.Second
-	maxUnreadRuns = 32
+	maxUnreadRuns = 8
 )
 
 // A task lasts until its result has been read to the end.

@@ -38,7 +38,7 @@ func newWorker(t *testing.T) (*Worker, *clusterpb.Scan) {
 	k := must(kernel.Open(t.Context(), kernel.Options{Dirs: []string{dir}}))
 	defer k.Close()
 	must(0, k.Exec(t.Context(), "COPY (SELECT hash(range) AS a, range AS b FROM range(500000)) TO "+sqltext.String(dir+"/t.parquet")))
-	table := must(parquet.New(k, roots, parquet.DefaultSplitBytes).Source(roots[0]).Tables(t.Context()))[0]
+	table := must(parquet.New(k, roots, parquet.DefaultSplitBytes).Source(roots[0], dir).Tables(t.Context()))[0]
 	scan := must(table.Snapshot(t.Context())).Scan
 	scan.Splits[0].Settled, scan.Cacheable, scan.Needed = true, 1, []int32{0}
 

@@ -21,8 +21,7 @@ type Shell struct {
 	Prompts io.Writer
 }
 
-// Execute runs one statement.
-func (s Shell) Execute(ctx context.Context, sql string) error {
+func (s Shell) execute(ctx context.Context, sql string) error {
 	t := &table{out: bufio.NewWriter(s.Out)}
 	err := s.Client.Query(ctx, sql, t)
 	return errors.Join(err, t.end(err == nil))
@@ -50,7 +49,7 @@ func (s Shell) Run(ctx context.Context, in io.Reader) error {
 			statements = append(statements, rest)
 		}
 		for _, statement := range statements {
-			if err := s.Execute(ctx, statement); err != nil && s.Prompts == nil {
+			if err := s.execute(ctx, statement); err != nil && s.Prompts == nil {
 				return err
 			} else if err != nil {
 				fmt.Fprintln(s.Prompts, "error:", err)

@@ -3,8 +3,10 @@ package shell
 import (
 	"bufio"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -106,6 +108,9 @@ func printable(s string) string {
 	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
 }
 
+// infinities are the kernel's, among dates and among timestamps.
+var infinities = map[int64]string{math.MaxInt32: "infinity", -math.MaxInt32: "-infinity", math.MaxInt64: "infinity", -math.MaxInt64: "-infinity"}
+
 func text(column arrow.Array, i int) string {
 	if column.DataType().ID() == arrow.NULL || column.IsNull(i) {
 		return "NULL"
@@ -121,7 +126,16 @@ func text(column arrow.Array, i int) string {
 		return float(float64(a.Value(i)), 32)
 	case *array.Decimal128:
 		return a.Value(i).ToString(a.DataType().(*arrow.Decimal128Type).Scale)
+	case *array.MonthDayNanoInterval:
+		return fmt.Sprintf("%d months %d days %v", a.Value(i).Months, a.Value(i).Days, time.Duration(a.Value(i).Nanoseconds))
+	case *array.Date32:
+		if name, infinite := infinities[int64(a.Value(i))]; infinite {
+			return name
+		}
 	case *array.Timestamp:
+		if ticks := int64(a.Value(i)); max(ticks, -ticks) == math.MaxInt64 {
+			return infinities[ticks]
+		}
 		// Arrow's own text marks even a timestamp with no zone as UTC.
 		if t := a.DataType().(*arrow.TimestampType); t.TimeZone == "" {
 			return a.Value(i).ToTime(t.Unit).Format("2006-01-02 15:04:05.999999999")

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -47,7 +48,7 @@ func sqlCommand() *cobra.Command {
 			defer client.Close()
 			sh := shell.Shell{Client: client, Out: os.Stdout}
 			if command.Flags().Changed("command") {
-				return sh.Execute(ctx, statement)
+				return sh.Run(ctx, strings.NewReader(statement))
 			}
 			if term.IsTerminal(int(os.Stdin.Fd())) {
 				sh.Prompts = os.Stderr

@@ -24,6 +24,7 @@ public class Checks {
     try (Connection connection = DriverManager.getConnection(args[0], user, password)) {
       readsEveryRow(connection, 22);
       bindsParameters(connection);
+      bindsExactValues(connection);
       browses(connection.getMetaData());
       survivesErrors(connection);
       readsWideIntegers(connection);
@@ -91,7 +92,23 @@ public class Checks {
     }
   }
 
-  static void browses(DatabaseMetaData about) throws SQLException {
+  static void bindsExactValues(Connection connection) throws SQLException {
+    String sql = "SELECT ?::TIME::VARCHAR || count(*) FILTER (file = ?) AS v FROM t HAVING sum(id) > ?";
+    try (PreparedStatement statement = connection.prepareStatement(sql)) {
+      statement.setTime(1, java.sql.Time.valueOf("12:34:56"));
+      statement.setLong(2, (1L << 32) + 1);
+      statement.setLong(3, 0);
+      expect(List.of("12:34:560"), column(statement.executeQuery(), "v"));
+    }
+  }
+
+  static void browses(DatabaseMetaData about) throws Exception {
+    for (java.lang.reflect.Method getter : DatabaseMetaData.class.getMethods()) {
+      Class<?> result = getter.getReturnType();
+      if (getter.getParameterCount() == 0 && (result.isPrimitive() || result == String.class)) {
+        getter.invoke(about); // the driver throws for a key that the server left out
+      }
+    }
     expect("Roost", about.getDatabaseProductName());
     expect("\"", about.getIdentifierQuoteString());
     expect(false, about.supportsTransactions());

@@ -408,6 +408,8 @@ type Task struct {
 	// If set, a result with this many rows may have ended its scan early, and so
 	// is no reason to cache the table.
 	EarlyStopRows int64 `protobuf:"varint,9,opt,name=early_stop_rows,json=earlyStopRows,proto3" json:"early_stop_rows,omitempty"`
+	// The result depends on each table's rows coming in the order of its files.
+	Positional    bool `protobuf:"varint,10,opt,name=positional,proto3" json:"positional,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -503,6 +505,13 @@ func (x *Task) GetEarlyStopRows() int64 {
 		return x.EarlyStopRows
 	}
 	return 0
+}
+
+func (x *Task) GetPositional() bool {
+	if x != nil {
+		return x.Positional
+	}
+	return false
 }
 
 // A Context makes now() and its kin the same on every worker.
@@ -759,7 +768,10 @@ type Column struct {
 	// The value comes from the path, not from the file.
 	Partition bool `protobuf:"varint,3,opt,name=partition,proto3" json:"partition,omitempty"`
 	// The column's size in the whole table, as stored.
-	Bytes         int64 `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Bytes int64 `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// Some files have the column with a time zone and some without, so its values
+	// depend on the session's.
+	MixedZones    bool `protobuf:"varint,5,opt,name=mixed_zones,json=mixedZones,proto3" json:"mixed_zones,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -820,6 +832,13 @@ func (x *Column) GetBytes() int64 {
 		return x.Bytes
 	}
 	return 0
+}
+
+func (x *Column) GetMixedZones() bool {
+	if x != nil {
+		return x.MixedZones
+	}
+	return false
 }
 
 // A Layout is the columns that some of a table's files hold.
@@ -1168,7 +1187,7 @@ const file_cluster_proto_rawDesc = "" +
 	"\x05inode\x18\x03 \x01(\x04R\x05inode\">\n" +
 	"\fLogInRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1a\n" +
-	"\bpassword\x18\x02 \x01(\tR\bpassword\"\x98\x02\n" +
+	"\bpassword\x18\x02 \x01(\tR\bpassword\"\xb8\x02\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04text\x18\x02 \x03(\tR\x04text\x12\x14\n" +
@@ -1178,7 +1197,11 @@ const file_cluster_proto_rawDesc = "" +
 	"\ttime_zone\x18\x06 \x01(\tR\btimeZone\x12\x1c\n" +
 	"\tunordered\x18\a \x01(\bR\tunordered\x120\n" +
 	"\acontext\x18\b \x01(\v2\x16.roost.cluster.ContextR\acontext\x12&\n" +
-	"\x0fearly_stop_rows\x18\t \x01(\x03R\rearlyStopRows\"p\n" +
+	"\x0fearly_stop_rows\x18\t \x01(\x03R\rearlyStopRows\x12\x1e\n" +
+	"\n" +
+	"positional\x18\n" +
+	" \x01(\bR\n" +
+	"positional\"p\n" +
 	"\aContext\x12\x1f\n" +
 	"\vunix_micros\x18\x01 \x01(\x03R\n" +
 	"unixMicros\x12\x12\n" +
@@ -1195,12 +1218,14 @@ const file_cluster_proto_rawDesc = "" +
 	"\alayouts\x18\x03 \x03(\v2\x15.roost.cluster.LayoutR\alayouts\x12,\n" +
 	"\x06splits\x18\x04 \x03(\v2\x14.roost.cluster.SplitR\x06splits\x12\x16\n" +
 	"\x06needed\x18\x05 \x03(\x05R\x06needed\x12\x1c\n" +
-	"\tcacheable\x18\x06 \x01(\x05R\tcacheable\"d\n" +
+	"\tcacheable\x18\x06 \x01(\x05R\tcacheable\"\x85\x01\n" +
 	"\x06Column\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x1c\n" +
 	"\tpartition\x18\x03 \x01(\bR\tpartition\x12\x14\n" +
-	"\x05bytes\x18\x04 \x01(\x03R\x05bytes\"9\n" +
+	"\x05bytes\x18\x04 \x01(\x03R\x05bytes\x12\x1f\n" +
+	"\vmixed_zones\x18\x05 \x01(\bR\n" +
+	"mixedZones\"9\n" +
 	"\x06Layout\x12/\n" +
 	"\acolumns\x18\x01 \x03(\v2\x15.roost.cluster.ColumnR\acolumns\"\xcc\x02\n" +
 	"\x05Split\x12\x12\n" +

@@ -44,11 +44,14 @@ func Rows(scan *clusterpb.Scan, parts []Part) string {
 	selects := make([]string, len(parts))
 	for i, part := range parts {
 		var items []string
+		if len(scan.Needed) == 0 {
+			items = append(items, "true") // the optimizer keeps one column of a union, used or not
+		}
 		for k, value := range part.Values {
 			items = append(items, value+" AS "+StoredName(k))
 		}
 		if len(scan.Needed) < len(scan.Columns) {
-			items = append(items, sqltext.String(NotLoaded)+"::INTEGER::VARCHAR AS "+StoredName(len(scan.Needed)))
+			items = append(items, sqltext.String(NotLoaded)+"::INTEGER::VARCHAR AS unloaded")
 		}
 		selects[i] = "SELECT " + strings.Join(items, ", ") + " FROM " + part.From
 		if part.Where != "" {
@@ -64,7 +67,7 @@ func Rows(scan *clusterpb.Scan, parts []Part) string {
 func Relation(scan *clusterpb.Scan, parts []Part) string {
 	items := make([]string, len(scan.Columns))
 	for j, column := range scan.Columns {
-		items[j] = "#" + strconv.Itoa(len(scan.Needed)+1) + "::" + column.Type
+		items[j] = "#" + strconv.Itoa(max(len(scan.Needed), 1)+1) + "::" + column.Type
 	}
 	for k, j := range scan.Needed {
 		items[j] = "#" + strconv.Itoa(k+1)

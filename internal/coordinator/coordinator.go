@@ -94,7 +94,7 @@ func New(ctx context.Context, options Options) (*Coordinator, error) {
 	}
 	connector := parquet.New(k, settings.Roots, options.SplitBytes)
 	for i, source := range options.Sources {
-		c.catalog.Add(source.Schema, connector.Source(settings.Roots[i]))
+		c.catalog.Add(source.Schema, connector.Source(settings.Roots[i], source.Path))
 	}
 	return c, nil
 }

@@ -77,7 +77,8 @@ func (c *Coordinator) Execute(ctx context.Context, request Request) (*Result, er
 	sql := q.template.Wrap(bound.Before, bound.After)
 	stage := scheduler.Stage{Task: &clusterpb.Task{
 		Text: sql.Text, Slots: sql.Slots, Scans: plan.Scans, Schema: bound.schemaBytes,
-		TimeZone: session.TimeZone, Unordered: plan.Unordered, Context: q.settings.Context, EarlyStopRows: plan.EarlyStopRows,
+		TimeZone: session.TimeZone, Context: q.settings.Context,
+		Unordered: plan.Unordered, Positional: plan.Positional, EarlyStopRows: plan.EarlyStopRows,
 	}}
 	if plan.Divisible && !request.OneEndpoint {
 		stage.Divisible = q.snapshots[0]

@@ -104,6 +104,10 @@ func parameterSchema(names []string, types []arrow.DataType) *arrow.Schema {
 		switch t := types[i].(type) {
 		case nil, *arrow.NullType, *arrow.DictionaryType:
 			fields[i].Type = arrow.BinaryTypes.String
+		case *arrow.Int8Type, *arrow.Int16Type, *arrow.Int32Type, *arrow.Uint8Type, *arrow.Uint16Type, *arrow.Uint32Type, *arrow.Uint64Type:
+			fields[i].Type = arrow.PrimitiveTypes.Int64 // JDBC would wrap a value that does not fit
+		case *arrow.Time64Type:
+			fields[i].Type = arrow.FixedWidthTypes.Time32ms // as below
 		case *arrow.TimestampType:
 			// JDBC writes milliseconds, whatever unit it is asked for.
 			fields[i].Type = &arrow.TimestampType{Unit: arrow.Millisecond, TimeZone: t.TimeZone}

@@ -26,6 +26,9 @@ func (c *Coordinator) resolve(ctx context.Context, tree *sqltree.Query, session 
 	began := time.Now()
 	n := &names{Coordinator: c, ctx: ctx, session: session, lookup: c.catalog.Lookup(session.Schema)}
 	resolved, err := planner.Resolve(tree, n, values)
+	if err == nil {
+		err = sqltree.CheckSize(resolved.Query)
+	}
 	if err != nil {
 		return nil, err
 	}

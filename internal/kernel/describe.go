@@ -103,11 +103,14 @@ func (k *Kernel) ParameterTypes(ctx context.Context, settings Settings, sql stri
 			continue
 		}
 		t := []duckdb.LogicalType{duckdb.ParamLogicalType(statement, index)}
-		if !unresolved(t[0]) {
-			// A type that Arrow lacks stays open too: it can be sent as text.
-			if schema, err := conn.arrowSchema([]string{name}, t); err == nil {
-				types[i] = schema.Field(0).Type
-			}
+		if unresolved(t[0]) {
+			destroyTypes(t)
+			continue
+		}
+		if duckdb.GetTypeId(t[0]) == duckdb.TypeHugeInt {
+			types[i] = arrow.PrimitiveTypes.Int64 // it is compared with a sum of integers
+		} else if schema, err := conn.arrowSchema([]string{name}, t); err == nil {
+			types[i] = schema.Field(0).Type
 		}
 		destroyTypes(t)
 	}

@@ -45,6 +45,8 @@ func classify(kind, message string) error {
 	switch strings.ToLower(kind) {
 	case "out of memory":
 		class = fault.Resources
+		message, _, _ = strings.Cut(message, "\n") // the rest advises settings that are locked
+		message += "; a larger --memory or fewer --threads may help"
 	case "io", "data corruption", "invalid", "permission":
 		class = fault.External
 	case "internal", "fatal":
@@ -54,8 +56,9 @@ func classify(kind, message string) error {
 	return class.Errorf("%w", &Error{kind, message})
 }
 
-// IsCorruption reports whether err may come from a damaged database file.
-func IsCorruption(err error) bool {
+// MayBeDamageTo reports whether err may come from damage to a database file. A
+// failed checksum does not always say in which.
+func MayBeDamageTo(err error, path string) bool {
 	e, ok := errors.AsType[*Error](err)
-	return ok && (e.Kind == "Data Corruption" || e.Kind == "IO" || e.Kind == "Serialization")
+	return ok && (e.Kind == "Data Corruption" || e.Kind == "Serialization" || strings.Contains(e.Message, path))
 }

@@ -131,7 +131,7 @@ func TestDamagedDatabaseIsRecognised(t *testing.T) {
 	if err := errors.Join(os.WriteFile(path, content, 0o600), k.Exec(t.Context(), attach+" (READ_ONLY)")); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := count(t.Context(), k, "FROM x.t"); !kernel.IsCorruption(err) {
+	if _, err := count(t.Context(), k, "FROM x.t"); !kernel.MayBeDamageTo(err, path) {
 		t.Errorf("got %v", err)
 	}
 }

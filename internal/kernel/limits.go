@@ -58,9 +58,10 @@ func checkNesting(tokens []sqltext.Token) error {
 func checkCaseCopies(tokens []sqltext.Token) error {
 	type openCase struct{ start, operand int } // operand is -1 until the first WHEN
 	var open []openCase
-	size := 0
+	size, copied := 0, 0
 	for _, token := range tokens {
-		size++
+		const bytesPerNode = 64
+		size += 1 + len(token.Text)/bytesPerNode
 		switch top := len(open) - 1; {
 		case token.Is("CASE"):
 			open = append(open, openCase{size, -1})
@@ -71,10 +72,10 @@ func checkCaseCopies(tokens []sqltext.Token) error {
 		case open[top].operand < 0:
 			open[top].operand = size - open[top].start - 1
 		default:
-			size += open[top].operand
+			size, copied = size+open[top].operand, copied+open[top].operand
 		}
-		if size > 2*MaxTokens {
-			return fault.User.Errorf("the statement has more than %d tokens once CASE operands are repeated for each WHEN", 2*MaxTokens)
+		if copied > MaxTokens {
+			return fault.User.Errorf("repeating CASE operands for each WHEN adds more than %d tokens; write CASE WHEN x = ... instead", MaxTokens)
 		}
 	}
 	return nil

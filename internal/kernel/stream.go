@@ -19,6 +19,8 @@ type Stream struct {
 	result    duckdb.Result
 	options   duckdb.ArrowOptions
 	schema    *arrow.Schema
+	// withIntervals are the columns that hold intervals, at any depth.
+	withIntervals []duckdb.IdxT
 }
 
 // Query starts one statement, with args for its parameters. Ending ctx stops it.
@@ -55,6 +57,9 @@ func (s *Stream) start(sql string, args []string) (err error) {
 	for i := range names {
 		names[i] = duckdb.ColumnName(&s.result, duckdb.IdxT(i))
 		types[i] = duckdb.ColumnLogicalType(&s.result, duckdb.IdxT(i))
+		if hasIntervals(types[i]) {
+			s.withIntervals = append(s.withIntervals, duckdb.IdxT(i))
+		}
 	}
 	s.schema, err = s.conn.arrowSchema(names, types)
 	return err
@@ -74,6 +79,11 @@ func (s *Stream) Next() (arrow.RecordBatch, error) {
 		return nil, io.EOF
 	}
 	defer duckdb.DestroyDataChunk(&chunk)
+	for _, column := range s.withIntervals {
+		if !intervalsFit(duckdb.DataChunkGetVector(chunk, column), duckdb.DataChunkGetSize(chunk)) {
+			return nil, errLongInterval
+		}
+	}
 	return arrowBatch(s.options, chunk, s.schema)
 }
 

@@ -28,6 +28,8 @@ type Plan struct {
 	Ordered bool
 	// Unordered says that the kernel need not keep the order of the scan.
 	Unordered bool
+	// Positional says that the result depends on the order of each table's rows.
+	Positional bool
 	// EarlyStopRows, if set, is the LIMIT at which the one scan stops.
 	EarlyStopRows int64
 }
@@ -37,6 +39,11 @@ type Plan struct {
 func New(q Resolved, snapshots []*connector.Snapshot, reads [][]kernel.Scan) Plan {
 	form := shapeOf(q.Query)
 	plan := Plan{Divisible: form == rowwise && !q.ReadsOwnClock, Ordered: sorts(q.Query)}
+	sqltree.Inspect(q.Query, func(n sqltree.Node) bool {
+		join, ok := n.(*sqltree.Join)
+		plan.Positional = plan.Positional || ok && join.Operator == "POSITIONAL JOIN"
+		return true
+	})
 	if form == preview {
 		plan.EarlyStopRows = constantLimit(q.Query)
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/roost-sql/roost/internal/sqltree"
 )
 
-// MaxValueSize bounds the elements of a list, or the repetitions in a string,
+// MaxValueSize bounds the elements of a list, or the characters of a string,
 // that one call may build.
 const MaxValueSize = 50_000_000
 
@@ -48,30 +48,55 @@ func guardSize(c *sqltree.Call) *sqltree.Call {
 func sizeOf(c *sqltree.Call) sqltree.Expr {
 	args := c.Args
 	switch c.Name() {
-	case "repeat", "lpad", "rpad", "list_resize", "array_resize", "bitstring":
-		// In s.repeat(n) the first argument is the qualifier.
-		if len(c.Path) == 1 || len(args) > 2 || len(args) == 2 && c.Name() == "repeat" {
-			args = args[min(1, len(args)):]
-		}
-		args = args[:min(1, len(args))]
 	case "range", "generate_series":
+		return seriesSize(args)
+	case "repeat":
+		if len(args) == 2 {
+			return repeatSize(args[0], args[1])
+		}
+	case "lpad", "rpad", "list_resize", "array_resize", "bitstring":
 	default:
 		return nil
 	}
+	// The size comes second, but in s.lpad(n, c) the first argument is the qualifier.
+	if len(args) > 1 && (len(c.Path) == 1 || len(args) > 2) {
+		args = args[1:]
+	}
+	if len(args) == 0 || !mayBeLarge(args[0]) {
+		return nil
+	}
+	return tryCast(args[0], "DOUBLE")
+}
+
+func repeatSize(value, count sqltree.Item) sqltree.Expr {
+	if text, ok := value.Expr.(*sqltree.Literal); ok && len(text.Text) <= 2 && !mayBeLarge(count) {
+		return nil
+	}
+	return infix(sqltree.NewCall("strlen", tryCast(value, "VARCHAR")), "*", tryCast(count, "DOUBLE"))
+}
+
+func seriesSize(args []sqltree.Item) sqltree.Expr {
 	if !slices.ContainsFunc(args, mayBeLarge) {
 		return nil
 	}
-	number := func(i int) sqltree.Expr {
-		return &sqltree.Cast{Value: args[i].Expr, To: sqltree.NewType("DOUBLE"), Try: true}
+	// A series is of numbers, or of times in steps of an interval.
+	number := func(i int, timeType string) sqltree.Expr {
+		return &sqltree.Form{Keyword: "COALESCE", Args: []sqltree.Expr{
+			tryCast(args[i], "DOUBLE"), sqltree.NewCall("epoch", tryCast(args[i], timeType)),
+		}}
 	}
-	switch len(args) {
-	case 1:
-		return number(0)
-	case 2:
-		return infix(number(1), "-", number(0))
+	if len(args) == 1 {
+		return tryCast(args[0], "DOUBLE")
 	}
-	step := sqltree.NewCall("nullif", number(2), sqltree.Int(0))
-	return infix(infix(number(1), "-", number(0)), "/", step)
+	if len(args) == 2 {
+		return infix(tryCast(args[1], "DOUBLE"), "-", tryCast(args[0], "DOUBLE"))
+	}
+	step := sqltree.NewCall("nullif", number(2, "INTERVAL"), sqltree.Int(0))
+	return infix(infix(number(1, "TIMESTAMP"), "-", number(0, "TIMESTAMP")), "/", step)
+}
+
+func tryCast(arg sqltree.Item, typeName string) sqltree.Expr {
+	return &sqltree.Cast{Value: arg.Expr, To: sqltree.NewType(typeName), Try: true}
 }
 
 func mayBeLarge(arg sqltree.Item) bool {

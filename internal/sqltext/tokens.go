@@ -3,6 +3,7 @@ package sqltext
 import (
 	"iter"
 	"strings"
+	"unicode/utf8"
 )
 
 // A Token is a word, a number, a quoted string or name, or one other character.
@@ -34,6 +35,8 @@ func next(s string) (length int, isToken bool) {
 	switch c := s[0]; {
 	case c <= ' ':
 		return 1, false
+	case wideSpace(s) > 0:
+		return wideSpace(s), false
 	case strings.HasPrefix(s, "--"):
 		return span(s, 0, func(c byte) bool { return c != '\n' && c != '\r' }), false
 	case strings.HasPrefix(s, "/*"):
@@ -45,11 +48,27 @@ func next(s string) (length int, isToken bool) {
 	case isDigit(c):
 		return span(s, 0, func(c byte) bool { return isDigit(c) || c == '.' }), true
 	case isLetter(c):
-		return span(s, 0, func(c byte) bool { return isLetter(c) || isDigit(c) || c == '$' }), true
+		for length < len(s) && (isLetter(s[length]) || isDigit(s[length]) || s[length] == '$') && wideSpace(s[length:]) == 0 {
+			length++
+		}
+		return length, true
 	case c == '$':
 		return dollarLength(s), true
 	}
 	return 1, true
+}
+
+// wideSpace measures a space beyond ASCII, which the kernel also takes for a space.
+func wideSpace(s string) int {
+	switch r, size := utf8.DecodeRuneInString(s); r {
+	case 0xA0, 0x202F, 0x205F, 0x2060, 0x3000, 0xFEFF:
+		return size
+	default:
+		if 0x2000 <= r && r <= 0x200F {
+			return size
+		}
+	}
+	return 0
 }
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }

@@ -83,3 +83,35 @@ func (c *checker) allow(call *Call, noun string, kinds ...FunctionKind) int {
 	c.err = fault.User.Errorf("%s %q does not exist or is not allowed%s", noun, call.Name(), spelling.Hint(call.Name(), known))
 	return 1
 }
+
+// MaxExpandedSize bounds a query once each use of a parameter or a grouping key
+// has its own copy. It is in about bytes of SQL.
+const MaxExpandedSize = 32 << 20
+
+// CheckSize refuses a tree that would print as more than MaxExpandedSize.
+func CheckSize(q *Query) error {
+	if expandedSize(q, MaxExpandedSize) > MaxExpandedSize {
+		return fault.User.Errorf("the query is more than %d MiB long with its parameters and grouping sets written out", MaxExpandedSize>>20)
+	}
+	return nil
+}
+
+// expandedSize stops counting above limit.
+func expandedSize(root Node, limit int) (size int) {
+	const bytesPerNode = 16
+	Inspect(root, func(n Node) bool {
+		size += bytesPerNode
+		switch n := n.(type) {
+		case *Literal:
+			size += len(n.Text)
+		case *Select:
+			if len(n.GroupSets) > 1 {
+				for _, key := range n.GroupBy {
+					size += min(len(n.GroupSets)/2*expandedSize(key, limit-size), limit)
+				}
+			}
+		}
+		return size <= limit
+	})
+	return size
+}

@@ -3,6 +3,8 @@ package parquet
 import (
 	"context"
 	"errors"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/roost-sql/roost/internal/clusterpb"
@@ -25,7 +27,7 @@ func Blame(ctx context.Context, k *kernel.Kernel, scan *clusterpb.Scan, err erro
 	for _, splits := range byFile(scan.Splits) {
 		one := scan.With(splits, 0)
 		_, cause := k.Rows(ctx, kernel.Settings{},
-			"SELECT max(hash(COLUMNS(*))) FROM ("+connector.Rows(one, []connector.Part{Reads(one)[0].Part})+")")
+			"SELECT max(hash(COLUMNS('^c'))) FROM ("+connector.Rows(one, Parts(one))+")")
 		if ctx.Err() != nil {
 			break
 		}
@@ -36,20 +38,18 @@ func Blame(ctx context.Context, k *kernel.Kernel, scan *clusterpb.Scan, err erro
 	return err
 }
 
-// mayBeFilesFault is false for errors that are plainly the query's own.
+// mayBeFilesFault is false for an error that is the query's own, or names its file.
 func mayBeFilesFault(scan *clusterpb.Scan, err error) bool {
 	e, fromKernel := errors.AsType[*kernel.Error](err)
-	if !fromKernel {
+	if !fromKernel || scan.Location != "" && strings.Contains(e.Message, scan.Location) {
 		return false
 	}
-	switch e.Kind {
-	case "Binder", "Parser", "Out of Range", "Out of Memory":
-		return false
-	case "Conversion":
-		return len(scan.Layouts) > 1
-	}
-	return true
+	class := fault.ClassOf(err)
+	return class == fault.External || class == fault.Internal || aboutFiles.MatchString(e.Message)
 }
+
+// aboutFiles finds the reader's complaints among those of functions, whose kind they share.
+var aboutFiles = regexp.MustCompile(`(?i)parquet|thrift|\bpage|compress|dictionary|encod|column chunk`)
 
 type unreadableFile struct {
 	path  string

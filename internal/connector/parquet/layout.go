@@ -22,12 +22,21 @@ func (c *Connector) layout(ctx context.Context, f file, meta *fileMetadata) (*cl
 	if known, ok := c.layouts.Get(key); ok {
 		return known, nil
 	}
-	columns, err := c.describe(ctx, "SELECT * FROM "+readFiles(f.path))
+	columns, err := c.describe(ctx, "SELECT * FROM "+readFiles([]string{f.path}))
 	if err != nil {
 		return nil, err
 	}
 	if meta.fields != len(columns) {
 		return nil, fmt.Errorf("its footer lists %d columns, but the kernel reads %d", meta.fields, len(columns))
+	}
+	for _, column := range columns {
+		// A field with no name has a type that SQL cannot spell.
+		if !strings.Contains(column.Type, `""`) {
+			continue
+		}
+		if _, err := c.describe(ctx, connector.NullRow([]*clusterpb.Column{column})); err != nil {
+			return nil, fmt.Errorf("its column %q has the unsupported type %s", column.Name, column.Type)
+		}
 	}
 	layout := &clusterpb.Layout{Columns: columns}
 	// The kernel opened the file anew, and must not have seen another version.
@@ -67,7 +76,7 @@ func storedAt(columns []*clusterpb.Column, layout *clusterpb.Layout) []int {
 	inFile := positions(layout.Columns)
 	at := slices.Repeat([]int{-1}, len(columns))
 	for j, column := range columns {
-		if i, present := inFile[sqltext.Fold(column.Name)]; present && !column.Partition {
+		if i, present := inFile[sqltext.Fold(column.Name)]; present {
 			at[j] = i
 		}
 	}

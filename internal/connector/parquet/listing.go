@@ -33,13 +33,23 @@ var (
 type source struct {
 	*Connector
 	root *clusterpb.Root
+	// path is how the user named root, perhaps through symbolic links.
+	path string
 }
 
-// Source returns the tables of one of the connector's roots.
-func (c *Connector) Source(root *clusterpb.Root) connector.Source { return source{c, root} }
+// Source returns the tables of the root that FindRoot gave for path.
+func (c *Connector) Source(root *clusterpb.Root, path string) connector.Source {
+	return source{c, root, path}
+}
 
 // Tables implements connector.Source.
 func (s source) Tables(context.Context) ([]connector.Table, error) {
+	// The kernels' sandboxes are fixed, so a link that is turned elsewhere cannot be followed.
+	if now, err := FindRoot(s.path); err != nil {
+		return nil, fault.External.Errorf("%w", err)
+	} else if now.Path != s.root.Path {
+		return nil, fault.External.Errorf("source %s led to %s when Roost started, and now leads to %s; restart the coordinator", s.path, s.root.Path, now.Path)
+	}
 	whole := []connector.Table{s.table(s.root.Path, s.root.IsFile)}
 	if s.root.IsFile {
 		return whole, nil

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"maps"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -24,12 +25,12 @@ var partitionTypes = []struct {
 	key  func(string) (predicate.Key, bool)
 }{
 	{"DATE", func(text string) (predicate.Key, bool) {
-		day, err := time.Parse(time.DateOnly, text)
+		day, err := time.Parse("2006-1-2", text)
 		return predicate.Int(day.Unix() / (24 * 60 * 60)), err == nil
 	}},
 	{"TIMESTAMP", func(text string) (predicate.Key, bool) {
 		moment, err := time.Parse(time.DateTime, strings.Replace(text, "T", " ", 1))
-		return predicate.Int(moment.UnixMicro()), err == nil && !strings.Contains(text, ",")
+		return predicate.Int(moment.UnixMicro()), err == nil && !strings.Contains(text, ",") && moment.Nanosecond()%1000 == 0
 	}},
 	{"BIGINT", func(text string) (predicate.Key, bool) {
 		// A value such as 007 would not come back as it was written.
@@ -42,21 +43,19 @@ var partitionTypes = []struct {
 // A partitioning is what the key=value folders of one table say.
 type partitioning struct {
 	columns []*clusterpb.Column // by name, as the kernel orders them
-	values  []map[string]string // for each file
-	keys    map[string]func(string) (predicate.Key, bool)
+	// For each file, folders has all that its path says, and values has what is not NULL.
+	folders, values []map[string]string
+	keys            map[string]func(string) (predicate.Key, bool)
 }
 
 // partitionsOf looks only below root: the folders above it are not the table's.
 func partitionsOf(root string, files []file) partitioning {
-	p := partitioning{values: make([]map[string]string, len(files)), keys: map[string]func(string) (predicate.Key, bool){}}
-	spelling := map[string]string{}
-	distinct := map[string]map[string]bool{}
-	for i, f := range files {
-		folders, below := strings.CutPrefix(filepath.Dir(f.path), root)
-		if !below {
-			continue
-		}
-		for folder := range strings.SplitSeq(folders, "/") {
+	p := partitioning{keys: map[string]func(string) (predicate.Key, bool){}}
+	spelling, distinct := map[string]string{}, map[string]map[string]bool{}
+	for _, f := range files {
+		var named map[string]string
+		below, _ := strings.CutPrefix(f.path, root)
+		for folder := range strings.SplitSeq(filepath.Dir(below), "/") {
 			key, value, isPartition := strings.Cut(folder, "=")
 			if !isPartition || key == "" {
 				continue
@@ -66,36 +65,55 @@ func partitionsOf(root string, files []file) partitioning {
 			if !seen {
 				name, spelling[sqltext.Fold(key)], distinct[key] = key, key, map[string]bool{}
 			}
-			if value == hiveNull {
-				continue
+			if named == nil {
+				named = map[string]string{}
 			}
-			if p.values[i] == nil {
-				p.values[i] = map[string]string{}
-			}
-			value = unescape(value)
-			p.values[i][name], distinct[name][value] = value, true
+			named[name] = unescape(value)
+			distinct[name][named[name]] = true
 		}
+		p.folders = append(p.folders, named)
 	}
-	for name, values := range distinct {
+
+	types := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(distinct)) {
 		for _, candidate := range partitionTypes {
-			if holdsAll(candidate.key, values) && (len(values) > 0 || candidate.name == "VARCHAR") {
+			if fits(candidate.name, candidate.key, distinct[name]) {
 				p.columns = append(p.columns, &clusterpb.Column{Name: name, Type: candidate.name, Partition: true})
-				p.keys[name] = candidate.key
+				p.keys[name], types[name] = candidate.key, candidate.name
 				break
 			}
 		}
 	}
-	slices.SortFunc(p.columns, func(a, b *clusterpb.Column) int { return strings.Compare(a.Name, b.Name) })
+	for _, named := range p.folders {
+		values := maps.Clone(named)
+		maps.DeleteFunc(values, func(name, value string) bool { return isNull(value, types[name]) })
+		p.values = append(p.values, values)
+	}
 	return p
 }
 
-func holdsAll(key func(string) (predicate.Key, bool), values map[string]bool) bool {
+// isNull follows the kernel, for which the word NULL is a value only among strings.
+func isNull(value, kernelType string) bool {
+	return value == hiveNull || kernelType != "VARCHAR" && strings.EqualFold(value, "NULL")
+}
+
+func fits(kernelType string, key func(string) (predicate.Key, bool), values map[string]bool) bool {
+	shown := kernelType == "VARCHAR"
 	for value := range values {
-		if _, ok := key(value); !ok {
+		if isNull(value, kernelType) {
+			continue
+		}
+		if _, shown = key(value); !shown {
 			return false
 		}
 	}
-	return true
+	return shown
+}
+
+// names reports whether a file's path has a folder for the column.
+func (p partitioning) names(file int, column string) bool {
+	_, named := p.folders[file][column]
+	return named
 }
 
 // unescape leaves alone text that was not escaped, such as "100%".

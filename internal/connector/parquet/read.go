@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -16,96 +15,118 @@ const (
 	fileIndexColumn = "file_index"
 )
 
-// A Read gets the rows of some splits from their files.
-type Read struct {
-	connector.Part
-	// Splits are in the order of their rows.
-	Splits []*clusterpb.Split
-}
-
-// Reads returns as few reads as will get the needed columns of the scan's splits.
-func Reads(scan *clusterpb.Scan) []Read {
-	type group struct {
-		files  [][]*clusterpb.Split
-		filter string
-	}
-	var groups []*group
-	wholeFiles := map[int32]*group{}
+// Parts returns as few reads as will give the needed columns of the scan's
+// splits, in their order.
+func Parts(scan *clusterpb.Scan) (parts []connector.Part) {
+	r := &read{scan: scan}
 	for _, splits := range byFile(scan.Splits) {
 		var rows []sqltext.Span
 		for _, split := range splits {
 			rows = sqltext.AppendSpan(rows, split.FirstRow, split.FirstRow+split.Rows)
 		}
-		layout := splits[0].Layout
-		g := wholeFiles[layout]
-		switch {
-		case rows[0] != sqltext.Span{End: splits[0].FileRows}:
-			g = &group{filter: sqltext.InSpans(rowNumberColumn, rows)}
-		case len(splits[0].Partition) > 0 && hasColumn(scan.Layouts[layout], fileIndexColumn):
-			g = &group{} // with the pseudo-column hidden, partition values must be constants
-		case g == nil:
-			g = &group{}
-			wholeFiles[layout] = g
+		// Only a filter on one file lets the kernel skip its other row groups.
+		filter := ""
+		if rows[0] != (sqltext.Span{End: splits[0].FileRows}) {
+			filter = sqltext.InSpans(rowNumberColumn, rows)
 		}
-		if len(g.files) == 0 {
-			groups = append(groups, g)
+		if filter != "" || r.filter != "" || !r.add(splits[0]) {
+			parts, r = r.appendTo(parts), &read{scan: scan, filter: filter}
+			r.add(splits[0])
 		}
-		g.files = append(g.files, splits)
 	}
-
-	reads := make([]Read, len(groups))
-	for i, g := range groups {
-		reads[i] = read(scan, g.files, g.filter)
-	}
-	return reads
+	return r.appendTo(parts)
 }
 
-// byFile groups splits by file, keeping the order of files and sorting each one's splits.
+// byFile cuts splits into runs that each go forward through one file.
 func byFile(splits []*clusterpb.Split) (files [][]*clusterpb.Split) {
-	index := map[string]int{}
-	for _, split := range splits {
-		i, seen := index[split.Path]
-		if !seen {
-			i, files = len(files), append(files, nil)
-			index[split.Path] = i
+	start := 0
+	for i := 1; i <= len(splits); i++ {
+		if i == len(splits) || splits[i].Path != splits[i-1].Path || splits[i].FirstRow < splits[i-1].FirstRow {
+			files, start = append(files, splits[start:i]), i
 		}
-		files[i] = append(files[i], split)
-	}
-	for _, file := range files {
-		slices.SortFunc(file, func(a, b *clusterpb.Split) int { return cmp.Compare(a.FirstRow, b.FirstRow) })
 	}
 	return files
 }
 
-func read(scan *clusterpb.Scan, files [][]*clusterpb.Split, filter string) Read {
-	paths := make([]string, len(files))
-	for i, splits := range files {
-		paths[i] = splits[0].Path
-	}
-	r := Read{Part: connector.Part{From: readFiles(paths...) + " AS source", Where: filter}, Splits: slices.Concat(files...)}
-	layout := scan.Layouts[files[0][0].Layout]
-	at := storedAt(scan.Columns, layout)
-	for _, j := range scan.Needed {
-		column, value, valueType := scan.Columns[j], "NULL", ""
-		if column.Partition {
-			value = partitionValue(column, files)
-		} else if at[j] >= 0 {
-			stored := layout.Columns[at[j]]
-			value, valueType = sqltext.Path("source", stored.Name), stored.Type
-		}
-		if valueType != column.Type {
-			value = sqltext.Cast(value, column.Type)
-		}
-		r.Values = append(r.Values, value)
-	}
-	return r
+// A read is one call of read_parquet.
+type read struct {
+	scan   *clusterpb.Scan
+	filter string
+	// files has a split of each.
+	files   []*clusterpb.Split
+	layouts map[int32]bool
+	// types has, for each needed column, the type that the kernel will give it, or "" if no file has it.
+	types []string
+	// hidesIndex says that a file has a column with the name of the kernel's file index.
+	hidesIndex bool
 }
 
-func partitionValue(column *clusterpb.Column, files [][]*clusterpb.Split) string {
+// add takes a file, unless a value would then be cast twice on its way to the
+// table's type: 1 by way of a DOUBLE would become the string '1.0'.
+func (r *read) add(file *clusterpb.Split) bool {
+	layout := r.scan.Layouts[file.Layout]
+	hidesIndex := r.hidesIndex || !r.layouts[file.Layout] && hasColumn(layout, fileIndexColumn)
+	if hidesIndex && len(r.files) > 0 && slices.ContainsFunc(r.scan.Columns, (*clusterpb.Column).GetPartition) {
+		return false // partition values must then be constants
+	}
+	if r.layouts == nil {
+		r.layouts, r.types = map[int32]bool{}, make([]string, len(r.scan.Needed))
+	}
+	if !r.layouts[file.Layout] {
+		at, types := storedAt(r.scan.Columns, layout), slices.Clone(r.types)
+		for k, j := range r.scan.Needed {
+			if at[j] < 0 || r.scan.Columns[j].Partition {
+				continue
+			}
+			switch stored, wanted := layout.Columns[at[j]].Type, r.scan.Columns[j].Type; {
+			case types[k] == "" || types[k] == nullType || stored == wanted:
+				types[k] = stored
+			case types[k] != stored && types[k] != wanted && stored != nullType:
+				return false
+			}
+		}
+		r.layouts[file.Layout], r.types = true, types
+	}
+	r.files, r.hidesIndex = append(r.files, file), hidesIndex
+	return true
+}
+
+// nullType is that of a column which has no values.
+const nullType = `"NULL"`
+
+func (r *read) appendTo(parts []connector.Part) []connector.Part {
+	if len(r.files) == 0 {
+		return parts
+	}
+	paths := make([]string, len(r.files))
+	for i, file := range r.files {
+		paths[i] = file.Path
+	}
+	var options []string
+	if len(r.layouts) > 1 {
+		options = append(options, "union_by_name = true")
+	}
+	part := connector.Part{From: readFiles(paths, options...) + " AS source", Where: r.filter}
+	for k, j := range r.scan.Needed {
+		column, value := r.scan.Columns[j], "NULL"
+		if column.Partition {
+			value = partitionValue(column, r.files)
+		} else if r.types[k] != "" {
+			value = sqltext.Path("source", column.Name)
+		}
+		if r.types[k] != column.Type {
+			value = sqltext.Cast(value, column.Type)
+		}
+		part.Values = append(part.Values, value)
+	}
+	return append(parts, part)
+}
+
+func partitionValue(column *clusterpb.Column, files []*clusterpb.Split) string {
 	values := make([]string, len(files))
-	for i, splits := range files {
+	for i, file := range files {
 		values[i] = "NULL"
-		if value, present := splits[0].Partition[column.Name]; present {
+		if value, present := file.Partition[column.Name]; present {
 			values[i] = sqltext.String(value)
 		}
 	}
@@ -118,32 +139,15 @@ func partitionValue(column *clusterpb.Column, files [][]*clusterpb.Split) string
 // readFiles turns the kernel's own partition detection off, because it also
 // looks at the folders above the table. Without can_have_nan the kernel skips
 // row groups whose statistics left NaN out, and loses those rows.
-func readFiles(paths ...string) string {
+func readFiles(paths []string, options ...string) string {
 	patterns := make([]string, len(paths))
 	for i, path := range paths {
 		patterns[i] = escapeGlob(path)
 	}
-	return "read_parquet(" + sqltext.Strings(patterns) + ", hive_partitioning = false, can_have_nan = true)"
+	options = append(options, "hive_partitioning = false", "can_have_nan = true")
+	return "read_parquet(" + sqltext.Strings(patterns) + ", " + strings.Join(options, ", ") + ")"
 }
 
 var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 
 func escapeGlob(path string) string { return globEscaper.Replace(path) }
-
-// DependsOnTimeZone reports whether reading the needed columns converts between
-// zoned and other times, as it does when a table's files differ in that.
-func DependsOnTimeZone(scan *clusterpb.Scan) bool {
-	for _, layout := range scan.Layouts {
-		at := storedAt(scan.Columns, layout)
-		for _, j := range scan.Needed {
-			if at[j] < 0 {
-				continue
-			}
-			from, to := layout.Columns[at[j]].Type, scan.Columns[j].Type
-			if from != to && (strings.Contains(from+to, "TIME ZONE") || strings.Contains(from+to, "TZ")) {
-				return true
-			}
-		}
-	}
-	return false
-}

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -29,11 +31,8 @@ type table struct {
 }
 
 func (c *Connector) table(path string, isFile bool) *table {
-	name := filepath.Base(path)
-	if isFile {
-		name = parquetSuffix.ReplaceAllString(name, "")
-	}
-	return &table{c, name, path, isFile}
+	// Spark gives its folders the suffix too.
+	return &table{c, parquetSuffix.ReplaceAllString(filepath.Base(path), ""), path, isFile}
 }
 
 func (t *table) Name() string { return t.name }
@@ -67,6 +66,7 @@ func (t *table) snapshot(ctx context.Context) (*connector.Snapshot, error) {
 	if len(files) == 0 {
 		return nil, fault.NotFound.Errorf("%s holds no Parquet files", t.path)
 	}
+	slices.SortFunc(files, func(a, b file) int { return strings.Compare(a.path, b.path) })
 	digest, settled := sha256.New(), true
 	for _, f := range files {
 		digest.Write([]byte(f.path + "\x00" + f.Version + "\x00"))
@@ -113,13 +113,14 @@ func (t *table) assemble(ctx context.Context, files []file, footers []*footer) (
 	if err != nil {
 		return nil, fault.External.Errorf("the files of %s have columns that do not fit together: %w", t.path, err)
 	}
-	// As in the kernel, a partition folder overrides a column of the same name.
 	partitions, inFiles := partitionsOf(t.path, files), positions(columns)
 	for _, column := range partitions.columns {
-		if i, overrides := inFiles[sqltext.Fold(column.Name)]; overrides {
-			columns[i] = column
-		} else {
+		// Where every file has the column too, it has the true type, which a folder's name has lost.
+		i, inSome := inFiles[sqltext.Fold(column.Name)]
+		if !inSome {
 			columns = append(columns, column)
+		} else if slices.ContainsFunc(layouts, func(l *clusterpb.Layout) bool { return !hasColumn(l, column.Name) }) {
+			columns[i] = column
 		}
 	}
 	stored := make([][]int, len(layouts))
@@ -131,8 +132,13 @@ func (t *table) assemble(ctx context.Context, files []file, footers []*footer) (
 	for i, f := range files {
 		ft, at := footers[i], stored[layoutOf[i]]
 		for j, column := range columns {
-			if at[j] >= 0 {
+			switch {
+			case at[j] < 0:
+			case !column.Partition:
 				column.Bytes += ft.columnBytes[at[j]]
+				column.MixedZones = column.MixedZones || mixesZones(ft.layout.Columns[at[j]].Type, column.Type)
+			case !partitions.names(i, column.Name):
+				return nil, fault.External.Errorf("%s has a column %s, but is outside the %[2]s=... folders that give the other files theirs; move it into one", f.path, column.Name)
 			}
 		}
 		for _, r := range ft.runs {
@@ -156,4 +162,8 @@ func (t *table) assemble(ctx context.Context, files []file, footers []*footer) (
 		}
 	}
 	return snapshot, nil
+}
+
+func mixesZones(from, to string) bool {
+	return from != to && (strings.Contains(from+to, "TIME ZONE") || strings.Contains(from+to, "TZ"))
 }

@@ -17,7 +17,7 @@ func (m *fileMetadata) chunkRange(group, chunk int, kernelType string) predicate
 		return predicate.Range{}
 	}
 	var r predicate.Range
-	if nulls := stats.NullCount; nulls != nil && kernelType != `"NULL"` {
+	if nulls := stats.NullCount; nulls != nil && kernelType != nullType {
 		r.NoNulls, r.AllNull = *nulls == 0, *nulls == m.raw.RowGroups[group].NumRows
 	}
 	// The older min and max fields are left alone: writers disagreed on their order.

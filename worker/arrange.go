@@ -1,0 +1,99 @@
+package worker
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/roost-sql/roost/cache"
+	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/connector/parquet"
+	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/sqltext"
+)
+
+// A piece is one split, and where it is to be read.
+type piece struct {
+	key cache.Split
+	// Either it is at a position in a segment, or it has a source.
+	segment  *cache.Segment
+	position int
+	source   *clusterpb.Split
+}
+
+// A stretch is pieces that are read in one go: forward through one segment, or from the source.
+type stretch []piece
+
+// arrange puts splits in the order of their files, so that a table's rows come
+// in the same order whatever is cached. Each change of place costs the kernel
+// about a millisecond to plan, so beyond maxStretches it goes by place instead.
+func arrange(hits []cache.Hit, sources []*clusterpb.Split, maxStretches int) (stretches []stretch, inOrder bool) {
+	var byPlace []piece
+	for _, hit := range hits {
+		for _, i := range hit.Wanted {
+			byPlace = append(byPlace, piece{key: hit.Splits[i], segment: hit.Segment, position: i})
+		}
+	}
+	for _, split := range sources {
+		byPlace = append(byPlace, piece{key: cacheKey(split), source: split})
+	}
+	byFile := slices.SortedFunc(slices.Values(byPlace), func(a, b piece) int {
+		return cmp.Or(cmp.Compare(a.key.Path, b.key.Path), cmp.Compare(a.key.FirstRow, b.key.FirstRow))
+	})
+	if stretches = stretchesOf(byFile); len(stretches) <= max(maxStretches, len(hits)+1) {
+		return stretches, true
+	}
+	return stretchesOf(byPlace), false
+}
+
+func stretchesOf(pieces []piece) (stretches []stretch) {
+	start := 0
+	for i := 1; i <= len(pieces); i++ {
+		if i == len(pieces) || pieces[i].segment != pieces[i-1].segment || pieces[i].position < pieces[i-1].position {
+			stretches, start = append(stretches, pieces[start:i]), i
+		}
+	}
+	return stretches
+}
+
+// partsOf reads the scan's needed columns of the stretches, in order.
+func partsOf(scan *clusterpb.Scan, stretches []stretch) (parts []connector.Part) {
+	for _, s := range stretches {
+		if s[0].segment != nil {
+			parts = append(parts, segmentPart(s, neededColumns(scan)))
+			continue
+		}
+		splits := make([]*clusterpb.Split, len(s))
+		for i, p := range s {
+			splits[i] = p.source
+		}
+		parts = append(parts, parquet.Parts(scan.With(splits, 0))...)
+	}
+	return parts
+}
+
+// segmentPart gives a whole segment no filter, which would slow it.
+func segmentPart(wanted stretch, columns []cache.Column) connector.Part {
+	segment := wanted[0].segment
+	part := connector.Part{From: sqltext.Path(segment.Name, "main", segmentTable) + " AS s"}
+	for _, column := range columns {
+		value := "s." + connector.StoredName(slices.Index(segment.Columns, column))
+		if !kernel.Storable(column.Type) {
+			value = sqltext.Cast(value, column.Type)
+		}
+		part.Values = append(part.Values, value)
+	}
+	if len(wanted) == len(segment.Splits) {
+		return part
+	}
+	var spans []sqltext.Span
+	row := int64(0)
+	for i, split := range segment.Splits {
+		if len(wanted) > 0 && wanted[0].position == i {
+			spans, wanted = sqltext.AppendSpan(spans, row, row+split.Rows), wanted[1:]
+		}
+		row += split.Rows
+	}
+	part.Where = sqltext.InSpans("rowid", spans)
+	return part
+}
