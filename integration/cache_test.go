@@ -198,7 +198,7 @@ func TestRowsKeepTheirFilesOrder(t *testing.T) {
 	rewrite(20)
 	l.write("t/first.parquet", "SELECT 1000::BIGINT AS id")
 	inOrder := []string{"SELECT id FROM t LIMIT 7 OFFSET 2", "SELECT id, row_number() OVER () FROM t"}
-	coldAndWarm(l, client, "t", inOrder...)
+	coldAndWarm(l, client, inOrder...)
 	rewrite(2) // too many changes of place to keep the order, unless it matters
 	l.agree(client, "SELECT id, range FROM t POSITIONAL JOIN range(200)")
 }

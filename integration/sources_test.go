@@ -7,13 +7,13 @@ import (
 	"testing"
 )
 
-// coldAndWarm checks the queries on the files, and again on the column cache.
-func coldAndWarm(l *lake, c *client, table string, queries ...string) {
+// coldAndWarm checks queries on the files of the table t, and again on the column cache.
+func coldAndWarm(l *lake, c *client, queries ...string) {
 	l.t.Helper()
 	l.agree(c, queries...)
-	c.query("CALL system.warm('" + table + "')")
+	c.query("CALL system.warm('t')")
 	if _, source := c.reads(func() { l.agree(c, queries...) }); source != 0 {
-		l.t.Errorf("%d splits of %s were not cached", source, table)
+		l.t.Errorf("%d splits were not cached", source)
 	}
 }
 
@@ -56,7 +56,7 @@ func TestHivePartitions(t *testing.T) {
 	client.want("SELECT list(k ORDER BY k), sum(file_index) FROM indexed", `["1.5","10.0","2.0"],0`)
 	check(t, os.RemoveAll(l.path("polars.parquet")))
 
-	coldAndWarm(l, client, "t", "FROM t", "SELECT city, sum(n) FROM t GROUP BY ALL", "FROM t WHERE n < 5", "FROM t WHERE day > '2030-01-01'")
+	coldAndWarm(l, client, "FROM t", "SELECT city, sum(n) FROM t GROUP BY ALL", "FROM t WHERE n < 5", "FROM t WHERE day > '2030-01-01'")
 }
 
 func TestFilesWhoseColumnsDiffer(t *testing.T) {
@@ -67,7 +67,7 @@ func TestFilesWhoseColumnsDiffer(t *testing.T) {
 	l.write("t/4.parquet", "SELECT 1 AS a WHERE false")
 	client := startCluster(t, l, 2).client()
 	client.want("SELECT a, b, s.p, s.q, d, file_index FROM t ORDER BY a", "1,x,1,NULL,1.50,NULL;5000000000,y,2,z,2.25,NULL;NULL,NULL,NULL,NULL,NULL,8")
-	coldAndWarm(l, client, "t", "FROM t", "SELECT b FROM t WHERE a > 1", "SELECT count(*) FROM t WHERE c IS NULL", "SELECT d FROM t WHERE d = 1.5")
+	coldAndWarm(l, client, "FROM t", "SELECT b FROM t WHERE a > 1", "SELECT count(*) FROM t WHERE c IS NULL", "SELECT d FROM t WHERE d = 1.5")
 }
 
 func TestManyLayouts(t *testing.T) {
@@ -77,7 +77,7 @@ func TestManyLayouts(t *testing.T) {
 		l.write(fmt.Sprintf("t/%03d.parquet", i), fmt.Sprintf("SELECT %d AS id, %[1]d AS c%[1]d, %s AS mixed", i, mixed))
 	}
 	client := startCluster(t, l, 2).client()
-	coldAndWarm(l, client, "t", "FROM t", "SELECT count(*) FROM t", "SELECT mixed, c7 FROM t WHERE id < 3")
+	coldAndWarm(l, client, "FROM t", "SELECT count(*) FROM t", "SELECT mixed, c7 FROM t WHERE id < 3")
 }
 
 func TestTimestampsWithAndWithoutZone(t *testing.T) {
