@@ -24,10 +24,13 @@ import (
 
 // A bench is one run. Each section adds its rows to the report.
 type bench struct {
-	roost, workDir, lake string
-	scale                float64
-	rounds               int
-	report               report
+	roost, workDir string
+	rounds         int
+	report         *report
+
+	// The data that the section runs on.
+	suite tpc.Suite
+	lake  string
 }
 
 var sections = []struct {
@@ -36,17 +39,18 @@ var sections = []struct {
 }{
 	{"cold", (*bench).cold},
 	{"warm", (*bench).warm},
+	{"tpcds", (*bench).tpcds},
 	{"transfer", (*bench).transfer},
 	{"latency", (*bench).latency},
 }
 
 func main() {
-	b := &bench{}
+	b := &bench{report: &report{}}
 	flag.StringVar(&b.roost, "roost", "bin/roost", "the binary to measure")
 	flag.StringVar(&b.workDir, "dir", "bin/bench", "folder for the data, which is kept, and for caches")
-	flag.Float64Var(&b.scale, "scale", 3, "TPC-H scale factor")
+	scale := flag.Float64("scale", 3, "TPC-H scale factor")
 	flag.IntVar(&b.rounds, "rounds", 3, "repetitions; figures are medians")
-	only := flag.String("only", "", "comma-separated sections to run: cold, warm, transfer, latency")
+	only := flag.String("only", "", "comma-separated sections to run: cold, warm, tpcds, transfer, latency")
 	stock := flag.String("stock", "", "serve this lake as the stock server (used by the benchmark itself)")
 	flag.Parse()
 
@@ -55,7 +59,7 @@ func main() {
 	if *stock != "" {
 		err = serveStock(*stock)
 	} else {
-		err = b.run(ctx, *only)
+		err = b.run(ctx, *scale, *only)
 	}
 	if stop(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -63,12 +67,20 @@ func main() {
 	}
 }
 
-func (b *bench) run(ctx context.Context, only string) (err error) {
-	if b.lake, err = filepath.Abs(filepath.Join(b.workDir, fmt.Sprintf("tpch-sf%g", b.scale))); err != nil {
-		return err
+// on returns the benchmark on a suite's data, which it makes if need be.
+func (b *bench) on(ctx context.Context, name string, suite tpc.Suite, scale float64) (_ *bench, err error) {
+	on := *b
+	on.suite = suite
+	if on.lake, err = filepath.Abs(filepath.Join(b.workDir, fmt.Sprintf("%s-sf%g", name, scale))); err != nil {
+		return nil, err
 	}
-	fmt.Printf("TPC-H SF%g in %s, %d cores, DuckDB %s\n", b.scale, b.lake, runtime.NumCPU(), kernel.Version())
-	if err := tpc.H.Generate(ctx, b.lake, b.scale, 32_000_000); err != nil {
+	fmt.Println("data in", on.lake)
+	return &on, suite.Generate(ctx, on.lake, scale, 32_000_000)
+}
+
+func (b *bench) run(ctx context.Context, scale float64, only string) (err error) {
+	fmt.Printf("%d cores, DuckDB %s\n", runtime.NumCPU(), kernel.Version())
+	if b, err = b.on(ctx, "tpch", tpc.H, scale); err != nil {
 		return err
 	}
 	for _, section := range sections {

@@ -50,6 +50,8 @@ type backlog[S any] struct {
 	since time.Time
 	// rent is the time that queries have spent on reading these from the source.
 	rent time.Duration
+	// cost is how long the fill is expected to take.
+	cost time.Duration
 	// earned says that the fill may compete with queries.
 	earned bool
 }
@@ -63,7 +65,7 @@ type place struct {
 func (s Split) place() place { return place{s.Path, s.FirstRow} }
 
 func newBacklog[S any](table string, since time.Time) *backlog[S] {
-	return &backlog[S]{table: table, columns: map[Column]bool{}, splits: map[place]Sourced[S]{}, since: since}
+	return &backlog[S]{table: table, columns: map[Column]bool{}, splits: map[place]Sourced[S]{}, since: since, cost: jobOverhead}
 }
 
 func (b *backlog[S]) add(d Demand[S]) {
@@ -105,9 +107,14 @@ func (b *backlog[S]) demand() Demand[S] {
 	return d
 }
 
-// neededBytes is the size in the source of what is to be filled.
-func (b *backlog[S]) neededBytes() (bytes float64) {
-	for column := range b.columns {
+// neededBytes is the size in the source of what is to be filled. That includes
+// the columns of segments, which are built again along with a new column.
+func (b *backlog[S]) neededBytes(segments []*Segment) (bytes float64) {
+	columns := maps.Clone(b.columns)
+	for _, s := range segments {
+		maps.Copy(columns, setOf(s.Columns))
+	}
+	for column := range columns {
 		bytes += b.schema[column] * float64(b.bytes)
 	}
 	return bytes

@@ -116,15 +116,16 @@ func (f *Filler[S]) charge(began time.Time, demands []Demand[S]) {
 		}
 		b := f.backlog(d.Table, began)
 		b.add(d)
+		b.cost = jobOverhead + time.Duration(b.neededBytes(f.cache.segmentsOf(d.Table))/f.bytesPerSecond*float64(time.Second))
 		b.rent += time.Duration(float64(time.Since(began)) * d.bytes() / total)
 	}
 
 	var rent, cost time.Duration
 	for _, b := range f.backlogs {
-		rent, cost = rent+b.rent, cost+f.cost(b)
+		rent, cost = rent+b.rent, cost+b.cost
 	}
 	for _, b := range f.backlogs {
-		b.earned = b.earned || b.rent >= f.cost(b) || rent >= cost
+		b.earned = b.earned || b.rent >= b.cost || rent >= cost
 		if b.earned && f.active != nil && !f.active.urgent {
 			f.active.cancel(errMakeWay) // a thread's priority cannot be raised again
 		}
@@ -140,10 +141,6 @@ func (f *Filler[S]) backlog(table string, since time.Time) *backlog[S] {
 		f.backlogs[table] = newBacklog[S](table, since)
 	}
 	return f.backlogs[table]
-}
-
-func (f *Filler[S]) cost(b *backlog[S]) time.Duration {
-	return jobOverhead + time.Duration(b.neededBytes()/f.bytesPerSecond*float64(time.Second))
 }
 
 // Run fills the cache until ctx ends.
@@ -211,7 +208,7 @@ func (f *Filler[S]) mostDue() (best *backlog[S]) {
 	quiet := f.missing == 0 && pause >= quietTime || pause >= patience
 	bestScore := -1.0
 	for _, b := range f.backlogs {
-		score := min(b.rent.Seconds()/f.cost(b).Seconds(), 1)
+		score := min(b.rent.Seconds()/b.cost.Seconds(), 1)
 		if b.earned {
 			score++
 		}

@@ -86,6 +86,7 @@ func TestBadInputLeavesTheServerRunning(t *testing.T) {
 		{" -- nothing", "one statement"},
 		{"SELEC 1", `syntax error at or near "SELEC" (line 1, column 1)`},
 		{"SELECT nope FROM t", `"nope" not found`},
+		{"SELECT dd FROM extreme", `Candidate bindings: "d"`},
 		{"SELECT uppr('a')", `did you mean "upper"`},
 		{"SELECT 'a\x00b'", "NUL"},
 		{"SELECT 'x'::INTEGER", "Could not convert"},

@@ -57,7 +57,7 @@ func (w *Worker) execute(ctx context.Context, t *task, emit func(*wire.Frame) er
 		w.options.Log.Warn("running a task again on the source", zap.Error(err))
 		for i, scan := range t.Scans {
 			if scan = scan.With(scan.Splits, 0); notLoaded {
-				scan.Needed = scan.AllColumns()
+				scan.Needed = scan.Shown
 			}
 			inputs[i] = sourceInput(scan)
 		}

@@ -41,6 +41,7 @@ func newWorker(t *testing.T) (*Worker, *clusterpb.Scan) {
 	table := must(parquet.New(k, roots, parquet.DefaultSplitBytes).Source(roots[0], dir).Tables(t.Context()))[0]
 	scan := must(table.Snapshot(t.Context())).Scan
 	scan.Splits[0].Settled, scan.Cacheable, scan.Needed = true, 1, []int32{0}
+	scan.Shown = scan.AllColumns()
 
 	w := must(New(Options{ID: "w", CacheDir: t.TempDir(), TempDir: t.TempDir(), Threads: 2, Memory: 1 << 30, CacheBytes: 1 << 30, SpoolBytes: 1 << 20}))
 	t.Cleanup(w.Close)

@@ -683,7 +683,9 @@ type Scan struct {
 	Needed []int32 `protobuf:"varint,5,rep,packed,name=needed,proto3" json:"needed,omitempty"`
 	// How many of the splits, from the first, the worker should cache. It may read
 	// the others from its cache, but does not add them to it.
-	Cacheable     int32 `protobuf:"varint,6,opt,name=cacheable,proto3" json:"cacheable,omitempty"`
+	Cacheable int32 `protobuf:"varint,6,opt,name=cacheable,proto3" json:"cacheable,omitempty"`
+	// The positions of the columns that the task's names could refer to, in order.
+	Shown         []int32 `protobuf:"varint,7,rep,packed,name=shown,proto3" json:"shown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -758,6 +760,13 @@ func (x *Scan) GetCacheable() int32 {
 		return x.Cacheable
 	}
 	return 0
+}
+
+func (x *Scan) GetShown() []int32 {
+	if x != nil {
+		return x.Shown
+	}
+	return nil
 }
 
 type Column struct {
@@ -1211,14 +1220,15 @@ const file_cluster_proto_rawDesc = "" +
 	"\aTaskRef\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"&\n" +
 	"\bTableRef\x12\x1a\n" +
-	"\blocation\x18\x01 \x01(\tR\blocation\"\xe8\x01\n" +
+	"\blocation\x18\x01 \x01(\tR\blocation\"\xfe\x01\n" +
 	"\x04Scan\x12\x1a\n" +
 	"\blocation\x18\x01 \x01(\tR\blocation\x12/\n" +
 	"\acolumns\x18\x02 \x03(\v2\x15.roost.cluster.ColumnR\acolumns\x12/\n" +
 	"\alayouts\x18\x03 \x03(\v2\x15.roost.cluster.LayoutR\alayouts\x12,\n" +
 	"\x06splits\x18\x04 \x03(\v2\x14.roost.cluster.SplitR\x06splits\x12\x16\n" +
 	"\x06needed\x18\x05 \x03(\x05R\x06needed\x12\x1c\n" +
-	"\tcacheable\x18\x06 \x01(\x05R\tcacheable\"\x85\x01\n" +
+	"\tcacheable\x18\x06 \x01(\x05R\tcacheable\x12\x14\n" +
+	"\x05shown\x18\a \x03(\x05R\x05shown\"\x85\x01\n" +
 	"\x06Column\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x1c\n" +

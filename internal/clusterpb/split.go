@@ -19,7 +19,7 @@ func TotalBytes(splits []*Split) (bytes int64) {
 // With returns a scan of the same table that reads other splits.
 func (s *Scan) With(splits []*Split, cacheable int) *Scan {
 	return &Scan{
-		Location: s.Location, Columns: s.Columns, Layouts: s.Layouts, Needed: s.Needed,
+		Location: s.Location, Columns: s.Columns, Layouts: s.Layouts, Needed: s.Needed, Shown: s.Shown,
 		Splits: splits, Cacheable: int32(cacheable),
 	}
 }

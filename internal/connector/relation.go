@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -33,7 +34,10 @@ func NullRow(columns []*clusterpb.Column) string {
 }
 
 // Rows returns a query for the needed columns of all parts, in order.
-func Rows(scan *clusterpb.Scan, parts []Part) string {
+func Rows(scan *clusterpb.Scan, parts []Part) string { return union(scan, parts, StoredName, "") }
+
+// union names the needed columns by their position among them, and adds extra after them.
+func union(scan *clusterpb.Scan, parts []Part, name func(int) string, extra string) string {
 	if len(parts) == 0 {
 		none := Part{From: "range(0)", Where: "false"}
 		for _, j := range scan.Needed {
@@ -48,12 +52,9 @@ func Rows(scan *clusterpb.Scan, parts []Part) string {
 			items = append(items, "true") // the optimizer keeps one column of a union, used or not
 		}
 		for k, value := range part.Values {
-			items = append(items, value+" AS "+StoredName(k))
+			items = append(items, value+" AS "+name(k))
 		}
-		if len(scan.Needed) < len(scan.Columns) {
-			items = append(items, sqltext.String(NotLoaded)+"::INTEGER::VARCHAR AS unloaded")
-		}
-		selects[i] = "SELECT " + strings.Join(items, ", ") + " FROM " + part.From
+		selects[i] = "SELECT " + strings.Join(items, ", ") + extra + " FROM " + part.From
 		if part.Where != "" {
 			selects[i] += " WHERE " + part.Where
 		}
@@ -61,19 +62,21 @@ func Rows(scan *clusterpb.Scan, parts []Part) string {
 	return strings.Join(selects, " UNION ALL ")
 }
 
-// Relation returns the query that stands for a table. It shows every column,
+// Relation returns the query that stands for a table. It has every shown column,
 // needed or not, because names would otherwise bind differently. One that was
 // not loaded is a cast that must fail, which the optimizer drops if it is unused.
 func Relation(scan *clusterpb.Scan, parts []Part) string {
-	items := make([]string, len(scan.Columns))
-	for j, column := range scan.Columns {
-		items[j] = "#" + strconv.Itoa(max(len(scan.Needed), 1)+1) + "::" + column.Type
+	if slices.Equal(scan.Needed, scan.Shown) {
+		return union(scan, parts, func(k int) string { return sqltext.Ident(scan.Columns[scan.Needed[k]].Name) }, "")
 	}
-	for k, j := range scan.Needed {
-		items[j] = "#" + strconv.Itoa(k+1)
+	items := make([]string, len(scan.Shown))
+	for i, j := range scan.Shown {
+		items[i] = "stored.unloaded::" + scan.Columns[j].Type
+		if k, needed := slices.BinarySearch(scan.Needed, j); needed {
+			items[i] = "stored." + StoredName(k)
+		}
+		items[i] += " AS " + sqltext.Ident(scan.Columns[j].Name)
 	}
-	for j, column := range scan.Columns {
-		items[j] += " AS " + sqltext.Ident(column.Name)
-	}
-	return "SELECT " + strings.Join(items, ", ") + " FROM (" + Rows(scan, parts) + ")"
+	unloaded := ", " + sqltext.String(NotLoaded) + "::INTEGER::VARCHAR AS unloaded"
+	return "SELECT " + strings.Join(items, ", ") + " FROM (" + union(scan, parts, StoredName, unloaded) + ") AS stored"
 }

@@ -56,45 +56,47 @@ func newBinder(k *kernel.Kernel) *binder {
 type standIn struct {
 	name    string
 	columns []*clusterpb.Column
+	shown   []int32
 }
 
 // relation is a subquery, as on the workers, so that it has no pseudo-column.
 func (s standIn) relation() string {
-	var restored []string
-	for _, column := range s.columns {
-		if name := sqltext.Ident(column.Name); !kernel.Storable(column.Type) {
-			restored = append(restored, sqltext.Cast(name, column.Type)+" AS "+name)
+	items := make([]string, len(s.shown))
+	for i, j := range s.shown {
+		if items[i] = sqltext.Ident(s.columns[j].Name); !kernel.Storable(s.columns[j].Type) {
+			items[i] = sqltext.Cast(items[i], s.columns[j].Type) + " AS " + items[i]
 		}
 	}
-	if len(restored) == 0 {
-		return "FROM " + s.name
-	}
-	return "SELECT * REPLACE (" + strings.Join(restored, ", ") + ") FROM " + s.name
+	return "SELECT " + strings.Join(items, ", ") + " FROM " + s.name
 }
 
-func standInsFor(snapshots []*connector.Snapshot) []standIn {
-	standIns := make([]standIn, len(snapshots))
-	for slot, snapshot := range snapshots {
+func standInsFor(q *query) []standIn {
+	standIns := make([]standIn, len(q.snapshots))
+	for slot, snapshot := range q.snapshots {
 		digest := sha256.New()
 		for _, column := range snapshot.Scan.Columns {
 			digest.Write([]byte(column.Name + "\x00" + column.Type + "\x00"))
 		}
-		standIns[slot] = standIn{fmt.Sprintf("t%d_%x", slot, digest.Sum(nil)[:16]), snapshot.Scan.Columns}
+		standIns[slot] = standIn{fmt.Sprintf("t%d_%x", slot, digest.Sum(nil)[:16]), snapshot.Scan.Columns, q.Shown(slot, snapshot.Scan)}
 	}
 	return standIns
 }
 
-// withSQL calls do with the query on its stand-ins.
-func (b *binder) withSQL(ctx context.Context, template sqltree.Template, standIns []standIn, do func(sql string) error) error {
+func sqlOn(template sqltree.Template, standIns []standIn) string {
 	relations := make([]string, len(standIns))
 	for slot, s := range standIns {
 		relations[slot] = s.relation()
 	}
+	return template.Fill(relations)
+}
+
+// withSQL calls do with the query on its stand-ins.
+func (b *binder) withSQL(ctx context.Context, template sqltree.Template, standIns []standIn, do func(sql string) error) error {
 	if err := b.hold(ctx, standIns); err != nil {
 		return err
 	}
 	defer b.release(standIns)
-	return do(template.Fill(relations))
+	return do(sqlOn(template, standIns))
 }
 
 // hold creates the stand-ins that are missing, and keeps all until release.
@@ -131,12 +133,8 @@ func (b *binder) release(standIns []standIn) {
 }
 
 func (b *binder) bind(ctx context.Context, q *query) (*binding, error) {
-	standIns := standInsFor(q.snapshots)
-	names := make([]string, len(standIns))
-	for slot, s := range standIns {
-		names[slot] = s.name
-	}
-	key := bindingKey{q.settings, q.template.Fill(names)}
+	standIns := standInsFor(q)
+	key := bindingKey{q.settings, sqlOn(q.template, standIns)}
 	if known, ok := b.bindings.Get(key); ok {
 		return known, nil
 	}
@@ -150,7 +148,7 @@ func (b *binder) bind(ctx context.Context, q *query) (*binding, error) {
 				// Some plans cannot be serialized. Their tables are then read in full.
 				scans, _ := b.kernel.Scans(ctx, q.settings, sql)
 				for _, scan := range scans {
-					if slot := slices.Index(names, scan.Table); slot >= 0 {
+					if slot := slices.IndexFunc(standIns, func(s standIn) bool { return s.name == scan.Table }); slot >= 0 {
 						bound.reads[slot] = append(bound.reads[slot], scan)
 					}
 				}

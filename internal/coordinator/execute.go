@@ -3,12 +3,14 @@ package coordinator
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/fault"
+	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/planner"
 	"github.com/roost-sql/roost/internal/sqltree"
 	"github.com/roost-sql/roost/scheduler"
@@ -103,6 +105,11 @@ func (c *Coordinator) bind(ctx context.Context, tree *sqltree.Query, session Ses
 	ctx, cancel := withBindTimeout(ctx)
 	defer cancel()
 	bound, err := c.binder.bind(ctx, q)
+	if e, ok := errors.AsType[*kernel.Error](err); ok && e.Kind == "Binder" {
+		// With every column in sight, the kernel can suggest the one that was meant.
+		q.Mentions = planner.Mentions{}
+		bound, err = c.binder.bind(ctx, q)
+	}
 	return q, bound, err
 }
 

@@ -83,7 +83,7 @@ func (c *Coordinator) probe(ctx context.Context, s *statement, session Session, 
 	if err != nil {
 		return nil, nil, err
 	}
-	err = c.binder.withSQL(ctx, q.template, standInsFor(q.snapshots), func(sql string) (err error) {
+	err = c.binder.withSQL(ctx, q.template, standInsFor(q), func(sql string) (err error) {
 		if parameters, err = c.kernel.ParameterTypes(ctx, q.settings, sql, s.parameters); err != nil {
 			return err
 		}

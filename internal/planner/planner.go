@@ -49,6 +49,9 @@ func New(q Resolved, snapshots []*connector.Snapshot, reads [][]kernel.Scan) Pla
 	}
 	for slot, snapshot := range snapshots {
 		scan := narrow(snapshot, reads[slot], !q.ReadsOwnClock)
+		if scan.Shown = q.Shown(slot, scan); len(reads[slot]) == 0 {
+			scan.Needed = scan.Shown
+		}
 		// A glance at a table is no reason to convert all of it.
 		if form == preview && plan.EarlyStopRows == 0 {
 			scan.Cacheable = 0
@@ -86,9 +89,7 @@ func sorts(q *sqltree.Query) bool {
 func narrow(snapshot *connector.Snapshot, reads []kernel.Scan, prune bool) *clusterpb.Scan {
 	all := snapshot.Scan
 	if len(reads) == 0 {
-		scan := all.With(all.Splits, 0)
-		scan.Needed = all.AllColumns()
-		return scan
+		return all.With(all.Splits, 0)
 	}
 	var needed []int32
 	var wanted predicate.Any

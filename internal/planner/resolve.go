@@ -29,6 +29,7 @@ type Names interface {
 // catalog or on disk, and gives the columns of the original the same names.
 type Resolved struct {
 	Query *sqltree.Query
+	Mentions
 	// ReadsContext says that the query may ask for the time, the user or the schema.
 	ReadsContext bool
 	// ReadsOwnClock says that it reads a clock that cannot be fixed, so two
@@ -49,6 +50,7 @@ type Resolved struct {
 func Resolve(q *sqltree.Query, names Names, values map[string]sqltree.Expr) (Resolved, error) {
 	r := &resolver{names: names, values: values}
 	r.Query = r.query(q, scope{}, nil)
+	r.Mentions = mentionsIn(r.Query)
 	return r.Resolved, r.err
 }
 

@@ -27,7 +27,7 @@ func Blame(ctx context.Context, k *kernel.Kernel, scan *clusterpb.Scan, err erro
 	for _, splits := range byFile(scan.Splits) {
 		one := scan.With(splits, 0)
 		_, cause := k.Rows(ctx, kernel.Settings{},
-			"SELECT max(hash(COLUMNS('^c'))) FROM ("+connector.Rows(one, Parts(one))+")")
+			"SELECT max(hash(COLUMNS(*))) FROM ("+connector.Rows(one, Parts(one))+")")
 		if ctx.Err() != nil {
 			break
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/roost-sql/roost/internal/tpc"
 )
 
-// A suite is the 22 queries with embedded DuckDB's answers to them.
+// A suite is a benchmark's queries with embedded DuckDB's answers to them.
 type suite struct {
 	queries  []string
 	duckdb   *embedded
@@ -25,7 +25,7 @@ type suite struct {
 // openSuite runs each query once, which also brings the files into the page cache.
 func (b *bench) openSuite(ctx context.Context) (_ *suite, err error) {
 	s := &suite{}
-	if s.queries, err = tpc.H.Queries(ctx); err != nil {
+	if s.queries, err = b.suite.Queries(ctx); err != nil {
 		return nil, err
 	}
 	if s.duckdb, err = openEmbedded(ctx, b.lake); err != nil {
@@ -158,7 +158,6 @@ func seconds(times []time.Duration) (s []float64) {
 	return s
 }
 
-// warm takes turns query by query, so that both sides meet the same noise.
 func (b *bench) warm(ctx context.Context) error {
 	s, err := b.openSuite(ctx)
 	if err != nil {
@@ -170,25 +169,64 @@ func (b *bench) warm(ctx context.Context) error {
 		return err
 	}
 	defer roost.close()
-	if err := b.warmAll(ctx, s, roost); err != nil {
+	ours, theirs, err := b.takeTurns(ctx, s, roost)
+	if err != nil {
 		return err
 	}
-	var ours, theirs []time.Duration
+	for i := range ours {
+		fmt.Printf("Q%-2d  Roost %8s  DuckDB %8s  %.1fx\n", i+1, brief(ours[i]), brief(theirs[i]), theirs[i].Seconds()/ours[i].Seconds())
+	}
+	b.report.speedup("TPC-H warm, geometric mean against DuckDB", geometricMean(ours), geometricMean(theirs), target{atLeast: 2.2})
+	b.report.speedup("TPC-H warm, total against DuckDB", total(ours), total(theirs), target{})
+	return nil
+}
+
+// tpcds has many short queries on small data, where planning is much of the time.
+func (b *bench) tpcds(ctx context.Context) (err error) {
+	if b, err = b.on(ctx, "tpcds", tpc.DS, 1); err != nil {
+		return err
+	}
+	s, err := b.openSuite(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.duckdb.close()
+	roost, err := b.startRoost(ctx)
+	if err != nil {
+		return err
+	}
+	defer roost.close()
+	first, err := s.passes(ctx, roost, 1)
+	if err != nil {
+		return err
+	}
+	ours, theirs, err := b.takeTurns(ctx, s, roost)
+	if err != nil {
+		return err
+	}
+	b.report.share("TPC-DS SF1, first pass against DuckDB", first[0], total(theirs), target{})
+	b.report.speedup("TPC-DS SF1 warm, geometric mean against DuckDB", geometricMean(ours), geometricMean(theirs), target{})
+	return nil
+}
+
+// takeTurns warms Roost and returns each query's time on both. They alternate
+// query by query, so that both meet the same noise.
+func (b *bench) takeTurns(ctx context.Context, s *suite, roost *server) (ours, theirs []time.Duration, err error) {
+	if err := b.warmAll(ctx, s, roost); err != nil {
+		return nil, nil, err
+	}
 	for i := range s.queries {
 		times := map[engine][]time.Duration{}
 		for range b.rounds {
 			for _, e := range []engine{s.duckdb, roost} {
 				r, err := s.run(ctx, e, i)
 				if err = errors.Join(err, s.check(i, r)); err != nil {
-					return err
+					return nil, nil, err
 				}
 				times[e] = append(times[e], r.took)
 			}
 		}
 		ours, theirs = append(ours, median(times[roost])), append(theirs, median(times[s.duckdb]))
-		fmt.Printf("Q%-2d  Roost %8s  DuckDB %8s  %.1fx\n", i+1, brief(ours[i]), brief(theirs[i]), theirs[i].Seconds()/ours[i].Seconds())
 	}
-	b.report.speedup("TPC-H warm, geometric mean against DuckDB", geometricMean(ours), geometricMean(theirs), target{atLeast: 2.2})
-	b.report.speedup("TPC-H warm, total against DuckDB", total(ours), total(theirs), target{})
-	return nil
+	return ours, theirs, nil
 }
