@@ -158,17 +158,24 @@ func seconds(times []time.Duration) (s []float64) {
 	return s
 }
 
+// openBoth opens the suite, and starts Roost beside it.
+func (b *bench) openBoth(ctx context.Context) (s *suite, roost *server, closeBoth func(), err error) {
+	if s, err = b.openSuite(ctx); err != nil {
+		return nil, nil, nil, err
+	}
+	if roost, err = b.startRoost(ctx); err != nil {
+		s.duckdb.close()
+		return nil, nil, nil, err
+	}
+	return s, roost, func() { roost.close(); s.duckdb.close() }, nil
+}
+
 func (b *bench) warm(ctx context.Context) error {
-	s, err := b.openSuite(ctx)
+	s, roost, closeBoth, err := b.openBoth(ctx)
 	if err != nil {
 		return err
 	}
-	defer s.duckdb.close()
-	roost, err := b.startRoost(ctx)
-	if err != nil {
-		return err
-	}
-	defer roost.close()
+	defer closeBoth()
 	ours, theirs, err := b.takeTurns(ctx, s, roost)
 	if err != nil {
 		return err
@@ -186,16 +193,11 @@ func (b *bench) tpcds(ctx context.Context) (err error) {
 	if b, err = b.on(ctx, "tpcds", tpc.DS, 1); err != nil {
 		return err
 	}
-	s, err := b.openSuite(ctx)
+	s, roost, closeBoth, err := b.openBoth(ctx)
 	if err != nil {
 		return err
 	}
-	defer s.duckdb.close()
-	roost, err := b.startRoost(ctx)
-	if err != nil {
-		return err
-	}
-	defer roost.close()
+	defer closeBoth()
 	first, err := s.passes(ctx, roost, 1)
 	if err != nil {
 		return err
