@@ -206,7 +206,7 @@ func TestRowsKeepTheirFilesOrder(t *testing.T) {
 func TestOtherFailuresSpareTheCache(t *testing.T) {
 	l := newLake(t)
 	l.numbered("t", 2, 1000)
-	c := startCluster(t, l, 1, "ROOST_MEMORY=100MB")
+	c := startCluster(t, l, 1, "ROOST_MEMORY=100MB", "ROOST_THREADS=2")
 	client := c.client()
 	client.query("CALL system.warm('t')")
 	const spills = "SELECT count(DISTINCT hash(id, range)) FROM t, range(4000)"
