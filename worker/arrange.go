@@ -58,9 +58,10 @@ func stretchesOf(pieces []piece) (stretches []stretch) {
 
 // partsOf reads the scan's needed columns of the stretches, in order.
 func partsOf(scan *clusterpb.Scan, stretches []stretch) (parts []connector.Part) {
+	columns := neededColumns(scan)
 	for _, s := range stretches {
 		if s[0].segment != nil {
-			parts = append(parts, segmentPart(s, neededColumns(scan)))
+			parts = append(parts, segmentPart(s, columns))
 			continue
 		}
 		splits := make([]*clusterpb.Split, len(s))

@@ -90,15 +90,6 @@ func sqlOn(template sqltree.Template, standIns []standIn) string {
 	return template.Fill(relations)
 }
 
-// withSQL calls do with the query on its stand-ins.
-func (b *binder) withSQL(ctx context.Context, template sqltree.Template, standIns []standIn, do func(sql string) error) error {
-	if err := b.hold(ctx, standIns); err != nil {
-		return err
-	}
-	defer b.release(standIns)
-	return do(sqlOn(template, standIns))
-}
-
 // hold creates the stand-ins that are missing, and keeps all until release.
 func (b *binder) hold(ctx context.Context, standIns []standIn) error {
 	b.mu.Lock()
@@ -140,23 +131,25 @@ func (b *binder) bind(ctx context.Context, q *query) (*binding, error) {
 	}
 
 	bound := &binding{reads: make([][]kernel.Scan, len(standIns))}
-	err := b.withSQL(ctx, q.template, standIns, func(sql string) (err error) {
-		var planning sync.WaitGroup
-		defer planning.Wait()
-		if len(standIns) > 0 {
-			planning.Go(func() {
-				// Some plans cannot be serialized. Their tables are then read in full.
-				scans, _ := b.kernel.Scans(ctx, q.settings, sql)
-				for _, scan := range scans {
-					if slot := slices.IndexFunc(standIns, func(s standIn) bool { return s.name == scan.Table }); slot >= 0 {
-						bound.reads[slot] = append(bound.reads[slot], scan)
-					}
+	if err := b.hold(ctx, standIns); err != nil {
+		return nil, err
+	}
+	defer b.release(standIns)
+	var planning sync.WaitGroup
+	if len(standIns) > 0 {
+		planning.Go(func() {
+			// Some plans cannot be serialized. Their tables are then read in full.
+			scans, _ := b.kernel.Scans(ctx, q.settings, key.sql)
+			for _, scan := range scans {
+				if slot := slices.IndexFunc(standIns, func(s standIn) bool { return s.name == scan.Table }); slot >= 0 {
+					bound.reads[slot] = append(bound.reads[slot], scan)
 				}
-			})
-		}
-		bound.Output, err = b.kernel.Describe(ctx, q.settings, sql)
-		return err
-	})
+			}
+		})
+	}
+	var err error
+	bound.Output, err = b.kernel.Describe(ctx, q.settings, key.sql)
+	planning.Wait()
 	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 		return nil, err
 	}

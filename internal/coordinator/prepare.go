@@ -83,17 +83,20 @@ func (c *Coordinator) probe(ctx context.Context, s *statement, session Session, 
 	if err != nil {
 		return nil, nil, err
 	}
-	err = c.binder.withSQL(ctx, q.template, standInsFor(q), func(sql string) (err error) {
-		if parameters, err = c.kernel.ParameterTypes(ctx, q.settings, sql, s.parameters); err != nil {
-			return err
-		}
-		output, err := c.kernel.Describe(ctx, q.settings, sql)
-		if result = output.Schema; errors.Is(err, kernel.ErrUnresolved) {
-			return nil
-		}
-		return err
-	})
-	return parameters, result, err
+	standIns := standInsFor(q)
+	if err := c.binder.hold(ctx, standIns); err != nil {
+		return nil, nil, err
+	}
+	defer c.binder.release(standIns)
+	sql := sqlOn(q.template, standIns)
+	if parameters, err = c.kernel.ParameterTypes(ctx, q.settings, sql, s.parameters); err != nil {
+		return nil, nil, err
+	}
+	output, err := c.kernel.Describe(ctx, q.settings, sql)
+	if errors.Is(err, kernel.ErrUnresolved) {
+		err = nil
+	}
+	return parameters, output.Schema, err
 }
 
 // parameterSchema asks for text where any type would do, since JDBC must be told one.

@@ -12,9 +12,6 @@ func Ident(name string) string {
 // Path quotes a dotted name.
 func Path(parts ...string) string { return join(parts, Ident, ".") }
 
-// Idents quotes a comma-separated list of identifiers.
-func Idents(names []string) string { return join(names, Ident, ", ") }
-
 // String quotes a string value.
 func String(value string) string {
 	quoted := "'" + strings.ReplaceAll(value, "'", "''") + "'"
