@@ -26,6 +26,12 @@ type service struct {
 	flight.FlightServer
 	gate *Gate
 	read func(ctx context.Context, t ticket, send func(*wire.Frame) error) error
+	kept cluster.Fetcher
+}
+
+// DoExchange is for other nodes alone.
+func (s service) DoExchange(stream flight.FlightService_DoExchangeServer) error {
+	return cluster.ServeExchange(stream, s.kept)
 }
 
 // Handshake does nothing: the gate has checked the caller and issued the token.
@@ -76,7 +82,7 @@ func NewCoordinatorService(ctx context.Context, c *coordinator.Coordinator, gate
 	read := func(ctx context.Context, t ticket, send func(*wire.Frame) error) error {
 		return c.Relay(ctx, t.Worker, t.Task, send)
 	}
-	return coordinatorService{service{flightsql.NewFlightServer(h), gate, read}, h}, nil
+	return coordinatorService{service{flightsql.NewFlightServer(h), gate, read, c}, h}, nil
 }
 
 // GetFlightInfo also takes a command that is plain SQL, as pyarrow's users send.
@@ -109,7 +115,7 @@ func NewWorkerService(w cluster.Worker, gate *Gate) flight.FlightServer {
 	read := func(ctx context.Context, t ticket, send func(*wire.Frame) error) error {
 		return w.Read(ctx, t.Task, send)
 	}
-	return workerService{service{flightsql.NewFlightServer(&workerHandlers{}), gate, read}}
+	return workerService{service{flightsql.NewFlightServer(&workerHandlers{}), gate, read, w}}
 }
 
 type workerService struct{ service }

@@ -174,6 +174,19 @@ func (c *client) refuses(sql string, parts ...string) {
 	wantError(c.t, err, parts...)
 }
 
+// explain returns the text of EXPLAIN, or of EXPLAIN ANALYZE if sql starts with ANALYZE.
+func (c *client) explain(sql string) string {
+	c.t.Helper()
+	var text strings.Builder
+	for _, row := range c.query("EXPLAIN " + sql).Rows {
+		text.WriteString(row[0] + "\n")
+	}
+	return text.String()
+}
+
+// tierOf returns the word after "Tier:".
+func tierOf(plan string) string { return strings.TrimSuffix(strings.Fields(plan)[1], ",") }
+
 // figures returns a column of system.status() by node.
 func (c *client) figures(column string) map[string]int64 {
 	c.t.Helper()

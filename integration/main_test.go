@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/roost-sql/roost/internal/answer"
+	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/fileversion"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqltext"
@@ -125,11 +126,12 @@ func (l *lake) define() {
 }
 
 func (l *lake) answer(ctx context.Context, sql string) (*answer.Answer, error) {
-	output, err := l.kernel.Describe(ctx, kernel.Settings{}, sql)
+	settings := kernel.Settings{Context: &clusterpb.Context{UnixMicros: time.Now().UnixMicro()}}
+	output, err := l.kernel.Describe(ctx, settings, sql)
 	if err != nil {
 		return nil, err
 	}
-	stream, err := l.kernel.Query(ctx, kernel.Settings{}, output.Before+sql+output.After)
+	stream, err := l.kernel.Query(ctx, settings, output.Before+sql+output.After)
 	if err != nil {
 		return nil, err
 	}

@@ -3,8 +3,11 @@ package scheduler
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -34,28 +37,40 @@ type Member struct {
 
 	incarnation string
 	lastSeen    time.Time
-	// out is set by a farewell or a failed call, until the worker is seen to answer.
-	out bool
+	*presence
 }
 
-func (m *Member) live() bool { return !m.out && time.Since(m.lastSeen) < cluster.HeartbeatTimeout }
+// A presence is one unbroken stay of a worker in the cluster.
+type presence struct {
+	// gone ends when the worker falls silent, fails a call or is replaced.
+	gone    context.Context
+	end     context.CancelCauseFunc
+	silence *time.Timer
+	leaving atomic.Bool
+}
+
+// present says that the worker can finish what it has. One that is leaving is not also live.
+func (m *Member) present() bool { return m.presence != nil && m.gone.Err() == nil }
+
+func (m *Member) live() bool { return m.present() && !m.leaving.Load() }
 
 // A Dial returns the way to call a worker.
 type Dial func(workerID, location string) (cluster.Worker, error)
 
 // Membership is the set of workers. It is safe for concurrent use.
 type Membership struct {
-	dial Dial
-	log  *zap.Logger
+	dial    Dial
+	timeout time.Duration
+	log     *zap.Logger
 
 	mu      sync.Mutex
 	members map[string]*Member
 	joined  chan struct{} // closed and replaced at each join
 }
 
-// NewMembership returns an empty cluster.
-func NewMembership(dial Dial, log *zap.Logger) *Membership {
-	return &Membership{dial: dial, log: log, members: map[string]*Member{}, joined: make(chan struct{})}
+// NewMembership returns an empty cluster, which a worker leaves by being silent for timeout.
+func NewMembership(dial Dial, timeout time.Duration, log *zap.Logger) *Membership {
+	return &Membership{dial: dial, timeout: timeout, log: log, members: map[string]*Member{}, joined: make(chan struct{})}
 }
 
 // Heartbeat records a worker's report. A worker that is not in the cluster
@@ -64,12 +79,13 @@ func (ms *Membership) Heartbeat(ctx context.Context, report *clusterpb.Heartbeat
 	ms.mu.Lock()
 	var known Member
 	if m := ms.members[report.WorkerId]; m != nil {
-		if m.incarnation == report.Incarnation && (m.live() || report.Leaving) {
+		if m.incarnation == report.Incarnation && m.present() {
 			defer ms.mu.Unlock()
-			m.Running, m.Busy, m.lastSeen, m.out = int(report.RunningTasks), report.Busy, time.Now(), report.Leaving
-			if report.Leaving {
-				ms.log.Info("worker left", zap.String("worker", m.ID))
+			if report.Leaving && !m.leaving.Swap(true) {
+				ms.log.Info("worker is leaving", zap.String("worker", m.ID))
 			}
+			m.Running, m.Busy, m.lastSeen = int(report.RunningTasks), report.Busy, time.Now()
+			m.silence.Reset(ms.timeout)
 			return nil
 		}
 		known = *m
@@ -106,12 +122,18 @@ func (ms *Membership) join(ctx context.Context, report *clusterpb.HeartbeatReque
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
 	for id, old := range ms.members {
+		if id == m.ID {
+			old.end(errors.New("it has restarted"))
+		}
 		if id == m.ID && old.Worker != m.Worker || id != m.ID && time.Since(old.lastSeen) > forgetTime {
 			old.hangUp()
 			delete(ms.members, id)
 		}
 	}
-	m.lastSeen, ms.members[m.ID] = time.Now(), m
+	m.lastSeen, m.presence, ms.members[m.ID] = time.Now(), &presence{}, m
+	m.gone, m.end = context.WithCancelCause(context.Background())
+	joined := *m
+	m.silence = time.AfterFunc(ms.timeout, func() { ms.lose(joined, fmt.Errorf("it has been silent for %v", ms.timeout)) })
 	close(ms.joined)
 	ms.joined = make(chan struct{})
 	ms.log.Info("worker joined", zap.String("worker", m.ID), zap.String("location", m.Location))
@@ -153,8 +175,8 @@ func (ms *Membership) live() (members []Member, nextJoin <-chan struct{}) {
 	return members, ms.joined
 }
 
-// await is Live, but never returns an empty list.
-func (ms *Membership) await(ctx context.Context) ([]Member, error) {
+// Await is Live, but waits a little for a worker and never returns none.
+func (ms *Membership) Await(ctx context.Context) ([]Member, error) {
 	for {
 		members, nextJoin := ms.live()
 		if len(members) > 0 {
@@ -170,28 +192,65 @@ func (ms *Membership) await(ctx context.Context) ([]Member, error) {
 	}
 }
 
-// Find returns a worker that has joined, even if it has since fallen silent.
-func (ms *Membership) Find(workerID string) (cluster.Worker, error) {
+// find returns a worker that has joined, even if it has since gone.
+func (ms *Membership) find(workerID string) (Member, error) {
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
 	if m := ms.members[workerID]; m != nil {
-		return m.Worker, nil
+		return *m, nil
 	}
-	return nil, fault.Unavailable.Errorf("worker %s is not in the cluster; run the query again", workerID)
+	return Member{}, fault.Unavailable.Errorf("worker %s is not in the cluster; run the query again", workerID)
 }
 
-// lost takes a worker out if err says that it did not answer, and reports whether so.
-func (ms *Membership) lost(member Member, err error) bool {
-	if class := fault.ClassOf(err); class != fault.Unavailable && class != fault.Timeout {
-		return false
-	}
+// lose takes a worker out until it is seen to answer again.
+func (ms *Membership) lose(member Member, cause error) {
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
-	if m := ms.members[member.ID]; m != nil && m.incarnation == member.incarnation && !m.out {
-		m.out = true
-		ms.log.Warn("worker lost", zap.String("worker", m.ID), zap.Error(err))
+	if m := ms.members[member.ID]; m != nil && m.presence == member.presence && m.live() {
+		ms.log.Warn("worker lost", zap.String("worker", m.ID), zap.Error(cause))
 	}
-	return true
+	member.end(cause)
+}
+
+// A loss is a failure that work elsewhere can make up for.
+type loss struct {
+	member Member
+	cause  error
+}
+
+func (l *loss) Error() string { return fmt.Sprintf("worker %s was lost: %v", l.member.ID, l.cause) }
+
+// Unwrap gives a loss its class.
+func (l *loss) Unwrap() error { return fault.Unavailable.Errorf("%w", l.cause) }
+
+func isLoss(err error) bool {
+	_, is := errors.AsType[*loss](err)
+	return is
+}
+
+// call makes a call to the first of members, and cuts it short if any of them
+// goes. Its error is then a loss, as it is if the worker does not answer.
+func (ms *Membership) call(ctx context.Context, members []Member, do func(context.Context) error) error {
+	callCtx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	for _, m := range members {
+		defer context.AfterFunc(m.gone, func() { cancel(context.Cause(m.gone)) })()
+	}
+	err := do(callCtx)
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case fault.ClassOf(err) == fault.Unavailable && callCtx.Err() == nil:
+		ms.lose(members[0], err)
+	}
+	for _, m := range members {
+		if !m.present() {
+			return &loss{m, context.Cause(m.gone)}
+		}
+	}
+	return err
 }
 
 // Close hangs up on every worker.
@@ -199,6 +258,7 @@ func (ms *Membership) Close() {
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
 	for _, m := range ms.members {
+		m.silence.Stop()
 		m.hangUp()
 	}
 	clear(ms.members)

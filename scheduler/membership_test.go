@@ -29,7 +29,7 @@ func TestMembership(t *testing.T) {
 		processes := map[string]string{"here": "first", "there": "second"}
 		members := NewMembership(func(_, location string) (cluster.Worker, error) {
 			return &listener{location: location, processes: processes}, nil
-		}, zap.NewNop())
+		}, cluster.HeartbeatTimeout, zap.NewNop())
 		beat := func(location string) error {
 			return members.Heartbeat(t.Context(), &clusterpb.HeartbeatRequest{WorkerId: "w", Location: location, Incarnation: processes[location]})
 		}

@@ -59,9 +59,15 @@ func stretchesOf(pieces []piece) (stretches []stretch) {
 // partsOf reads the scan's needed columns of the stretches, in order.
 func partsOf(scan *clusterpb.Scan, stretches []stretch) (parts []connector.Part) {
 	columns := neededColumns(scan)
+	inPart := map[cache.Split]*clusterpb.Split{}
+	for _, split := range scan.Splits {
+		if split.SkipHead+split.SkipTail > 0 {
+			inPart[cacheKey(split)] = split
+		}
+	}
 	for _, s := range stretches {
 		if s[0].segment != nil {
-			parts = append(parts, segmentPart(s, columns))
+			parts = append(parts, segmentPart(s, columns, inPart))
 			continue
 		}
 		splits := make([]*clusterpb.Split, len(s))
@@ -74,7 +80,7 @@ func partsOf(scan *clusterpb.Scan, stretches []stretch) (parts []connector.Part)
 }
 
 // segmentPart gives a whole segment no filter, which would slow it.
-func segmentPart(wanted stretch, columns []cache.Column) connector.Part {
+func segmentPart(wanted stretch, columns []cache.Column, inPart map[cache.Split]*clusterpb.Split) connector.Part {
 	segment := wanted[0].segment
 	part := connector.Part{From: sqltext.Path(segment.Name, "main", segmentTable) + " AS s"}
 	for _, column := range columns {
@@ -84,17 +90,16 @@ func segmentPart(wanted stretch, columns []cache.Column) connector.Part {
 		}
 		part.Values = append(part.Values, value)
 	}
-	if len(wanted) == len(segment.Splits) {
-		return part
-	}
 	var spans []sqltext.Span
 	row := int64(0)
 	for i, split := range segment.Splits {
 		if len(wanted) > 0 && wanted[0].position == i {
-			spans, wanted = sqltext.AppendSpan(spans, row, row+split.Rows), wanted[1:]
+			spans, wanted = sqltext.AppendSpan(spans, row+inPart[split].GetSkipHead(), row+split.Rows-inPart[split].GetSkipTail()), wanted[1:]
 		}
 		row += split.Rows
 	}
-	part.Where = sqltext.InSpans("rowid", spans)
+	if spans[0] != (sqltext.Span{End: row}) {
+		part.Where = sqltext.InSpans("rowid", spans)
+	}
 	return part
 }

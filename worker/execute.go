@@ -6,24 +6,27 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"go.uber.org/zap"
 
 	"github.com/roost-sql/roost/cache"
+	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/connector/parquet"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/sqltext"
 	"github.com/roost-sql/roost/internal/sqltree"
 	"github.com/roost-sql/roost/internal/wire"
 )
 
 // execute runs a task to its end. If the cache lets it down before a row has
-// left, it begins again on the source.
-func (w *Worker) execute(ctx context.Context, t *task, emit func(*wire.Frame) error) (err error) {
+// left, it begins again on the source. It adds to report, unless that is nil.
+func (w *Worker) execute(ctx context.Context, t *task, report *clusterpb.Report, emit func(*wire.Frame) error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			w.options.Log.Error("a task panicked", zap.Any("panic", p), zap.Stack("stack"))
@@ -33,12 +36,14 @@ func (w *Worker) execute(ctx context.Context, t *task, emit func(*wire.Frame) er
 	// It may have been deleted to free space. Without it, only spilling fails.
 	_ = os.MkdirAll(w.options.TempDir, 0o700)
 	e := w.engine.Load()
-	inputs := make([]*input, len(t.Scans))
+	var inputs []*input
 	var hits []cache.Hit
-	for i, scan := range t.Scans {
-		inputs[i] = w.cachedInput(ctx, e, t, scan)
-		defer inputs[i].release()
-		hits = append(hits, inputs[i].hits()...)
+	for slot, given := range t.Inputs {
+		if given.Scan != nil {
+			in := w.cachedInput(ctx, e, t, given.Scan)
+			defer in.release()
+			in.slot, inputs, hits = slot, append(inputs, in), append(hits, in.hits()...)
+		}
 	}
 
 	var rows int64
@@ -55,29 +60,44 @@ func (w *Worker) execute(ctx context.Context, t *task, emit func(*wire.Frame) er
 	notLoaded := err != nil && strings.Contains(err.Error(), connector.NotLoaded)
 	if (w.discardDamaged(err, hits) || outOfMemory || notLoaded) && !emitted {
 		w.options.Log.Warn("running a task again on the source", zap.Error(err))
-		for i, scan := range t.Scans {
-			if scan = scan.With(scan.Splits, 0); notLoaded {
+		for i, in := range inputs {
+			scan := in.scan.With(in.scan.Splits, 0)
+			if notLoaded {
 				scan.Needed = scan.Shown
 			}
 			inputs[i] = sourceInput(scan)
+			inputs[i].slot = in.slot
 		}
 		rows, err = e.run(ctx, t, inputs, emit)
 	}
 	for _, in := range inputs {
-		w.splitsFromSource.Add(int64(len(in.missed.Splits)))
-		w.splitsFromCache.Add(int64(len(in.scan.Splits) - len(in.missed.Splits)))
+		read := in.report()
+		w.splitsFromSource.Add(read.SplitsFromSource)
+		w.splitsFromCache.Add(read.SplitsFromCache)
+		if report != nil {
+			report.Inputs[in.slot] = read
+		}
+	}
+	if report != nil {
+		report.Rows = rows
 	}
 	return err
 }
 
 func (e *engine) run(ctx context.Context, t *task, inputs []*input, emit func(*wire.Frame) error) (rows int64, err error) {
-	relations := make([]string, len(inputs))
-	for i, in := range inputs {
-		relations[i] = connector.Relation(in.scan, in.parts)
+	relations := slices.Clone(t.relations)
+	for _, in := range inputs {
+		relations[in.slot] = connector.Relation(in.scan, in.parts)
 	}
-	encoder := wire.NewEncoder(memory.DefaultAllocator, emit)
+	sql := sqltree.Template{Text: t.Text, Slots: t.Slots}.Fill(relations)
+	encoder := newEncoder(emit)
 	defer encoder.Release()
-	err = e.stream(ctx, t, sqltree.Template{Text: t.Text, Slots: t.Slots}.Fill(relations), encoder)
+	if t.schema == nil {
+		rows, err = e.keep(ctx, t, sql)
+	} else {
+		err = e.stream(ctx, t, sql, encoder)
+		rows = encoder.Rows()
+	}
 	if ctx.Err() != nil {
 		return 0, context.Cause(ctx)
 	}
@@ -88,7 +108,7 @@ func (e *engine) run(ctx context.Context, t *task, inputs []*input, emit func(*w
 		}
 	}
 	if err == nil {
-		return encoder.Rows(), encoder.Flush()
+		return rows, encoder.Flush()
 	}
 	for _, in := range inputs {
 		err = parquet.Blame(ctx, e.kernel, in.missed, err)
@@ -96,15 +116,36 @@ func (e *engine) run(ctx context.Context, t *task, inputs []*input, emit func(*w
 	return 0, err
 }
 
+// keep puts a task's rows in a table of its scratch.
+func (e *engine) keep(ctx context.Context, t *task, sql string) (rows int64, err error) {
+	table := t.scratch.table(t.Id)
+	if len(t.Columns) > 0 {
+		table += " (" + sqltext.Idents(t.Columns) + ")"
+	}
+	written, err := e.kernel.Rows(ctx, t.settings(), "CREATE OR REPLACE TABLE "+table+" AS "+sql)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(written[0][0], 10, 64)
+}
+
 func (e *engine) stream(ctx context.Context, t *task, sql string, encoder *wire.Encoder) error {
-	stream, err := e.kernel.Query(ctx, kernel.Settings{TimeZone: t.TimeZone, Unordered: t.Unordered, Context: t.Context}, sql)
+	stream, err := e.kernel.Query(ctx, t.settings(), sql)
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
-	if !sameTypes(stream.Schema(), t.schema) {
+	if !wire.SameTypes(stream.Schema(), t.schema) {
 		return fmt.Errorf("the result is not of the promised types: %v instead of %v", stream.Schema(), t.schema)
 	}
+	return encodeAll(stream, encoder)
+}
+
+func newEncoder(emit func(*wire.Frame) error) *wire.Encoder {
+	return wire.NewEncoder(memory.DefaultAllocator, emit)
+}
+
+func encodeAll(stream *kernel.Stream, encoder *wire.Encoder) error {
 	for {
 		batch, err := stream.Next()
 		if errors.Is(err, io.EOF) {
@@ -118,17 +159,4 @@ func (e *engine) stream(ctx context.Context, t *task, sql string, encoder *wire.
 			return err
 		}
 	}
-}
-
-// sameTypes ignores the columns' names, which the client takes from the promise.
-func sameTypes(a, b *arrow.Schema) bool {
-	if a.NumFields() != b.NumFields() {
-		return false
-	}
-	for i := range a.NumFields() {
-		if !arrow.TypeEqual(a.Field(i).Type, b.Field(i).Type) {
-			return false
-		}
-	}
-	return true
 }

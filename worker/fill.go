@@ -138,7 +138,7 @@ func scanOf(job cache.Job[source]) *clusterpb.Scan {
 	var layouts parquet.Layouts
 	for _, fresh := range job.Fresh {
 		split := proto.CloneOf(fresh.Source.split)
-		split.Layout = layouts.Add(fresh.Source.layout)
+		split.Layout, split.SkipHead, split.SkipTail = layouts.Add(fresh.Source.layout), 0, 0
 		scan.Splits = append(scan.Splits, split)
 	}
 	scan.Layouts = layouts.Distinct

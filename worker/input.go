@@ -16,6 +16,7 @@ import (
 // An input is how one run reads one scan: from segments where it can, and from
 // the source for the rest.
 type input struct {
+	slot  int
 	scan  *clusterpb.Scan
 	lease *cache.Lease // nil when the cache was not asked
 	// missed has the splits that come from the source.
@@ -89,6 +90,16 @@ func (in *input) release() {
 		in.lease.Release()
 		in.lease = nil
 	}
+}
+
+func (in *input) report() *clusterpb.InputReport {
+	missed := len(in.missed.Splits)
+	report := &clusterpb.InputReport{Bytes: in.scan.NeededBytes(), SplitsFromSource: int64(missed), SplitsFromCache: int64(len(in.scan.Splits) - missed)}
+	for _, split := range in.scan.Splits {
+		first, end := split.Span()
+		report.Rows += end - first
+	}
+	return report
 }
 
 // checkVersions fails if a file changed while it was being read. What came from

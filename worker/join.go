@@ -46,17 +46,12 @@ func (w *Worker) Join(ctx context.Context, m Membership) error {
 // Stay keeps the worker in the cluster until ctx ends, and then takes it out.
 // It rejoins a coordinator that has restarted.
 func (w *Worker) Stay(ctx context.Context, m Membership) {
-	tick := time.NewTicker(cluster.HeartbeatInterval)
-	defer tick.Stop()
 	for lost := false; ; {
 		select {
-		case <-tick.C:
-		case <-w.load.flipped:
+		case <-time.After(time.Duration(w.Settings().HeartbeatMicros) * time.Microsecond):
+		case <-w.queue.Flipped():
 		case <-ctx.Done():
-			farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), cluster.HeartbeatInterval)
-			defer cancel()
-			// If this is lost, the coordinator notices the silence.
-			_, _ = m.Coordinator.Heartbeat(farewell, w.report(true))
+			w.sayLeaving(context.WithoutCancel(ctx), m)
 			return
 		}
 		err := w.heartbeat(ctx, m)
@@ -71,11 +66,37 @@ func (w *Worker) Stay(ctx context.Context, m Membership) {
 	}
 }
 
-func (w *Worker) report(leaving bool) *clusterpb.HeartbeatRequest {
-	running, busy := w.load.read()
+func (w *Worker) sayLeaving(ctx context.Context, m Membership) {
+	w.leaving.Store(true)
+	ctx, cancel := context.WithTimeout(ctx, cluster.HeartbeatInterval)
+	defer cancel()
+	// If this is lost, the coordinator notices the silence.
+	_, _ = m.Coordinator.Heartbeat(ctx, w.report())
+}
+
+// quietTime is how long a draining worker must have had nothing to do. Queries
+// that were planned before it said so may still bring tasks, or their readers.
+const quietTime = 300 * time.Millisecond
+
+// Drain asks for no more queries, and returns when those that the worker has a
+// part in are over, or ctx is. Stay must go on meanwhile. A result that no one
+// has begun to read is left behind: the coordinator can make it again.
+func (w *Worker) Drain(ctx context.Context, m Membership) {
+	w.sayLeaving(ctx, m)
+	for lastBusy := time.Now(); ctx.Err() == nil && time.Since(lastBusy) < quietTime; time.Sleep(quietTime / 10) {
+		w.mu.Lock()
+		if w.calls > 0 || len(w.scratches) > 0 {
+			lastBusy = time.Now()
+		}
+		w.mu.Unlock()
+	}
+}
+
+func (w *Worker) report() *clusterpb.HeartbeatRequest {
+	running, waiting, busy := w.queue.Load()
 	return &clusterpb.HeartbeatRequest{
 		WorkerId: w.options.ID, Incarnation: w.incarnation, Location: w.options.Location,
-		RunningTasks: int32(running), Busy: busy, Leaving: leaving, Applied: w.Settings(),
+		RunningTasks: int32(running + waiting), Busy: busy, Leaving: w.leaving.Load(), Applied: w.Settings(), Queries: w.queries(),
 	}
 }
 
@@ -84,7 +105,10 @@ func (w *Worker) heartbeat(ctx context.Context, m Membership) error {
 	ctx, cancel := context.WithTimeout(ctx, cluster.HeartbeatTimeout)
 	defer cancel()
 	for {
-		reply, err := m.Coordinator.Heartbeat(ctx, w.report(false))
+		reply, err := m.Coordinator.Heartbeat(ctx, w.report())
+		for _, queryID := range reply.GetEnded() {
+			_ = w.Release(ctx, queryID) // it cannot fail
+		}
 		if err != nil || reply.Joined {
 			return err
 		}

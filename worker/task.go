@@ -2,161 +2,139 @@ package worker
 
 import (
 	"context"
-	"io"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/memory"
-	"google.golang.org/protobuf/proto"
+	"go.uber.org/zap"
 
+	"github.com/roost-sql/roost/internal/admission"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/fault"
-	"github.com/roost-sql/roost/internal/spool"
 	"github.com/roost-sql/roost/internal/wire"
 )
 
-// A run that no one reads is stopped after unreadTime, and only maxUnreadRuns
-// begin ahead of their readers. The task stays, and runs when its reader comes.
-const (
-	unreadTime    = 30 * time.Second
-	maxUnreadRuns = 8
-)
-
-// A task lasts until its result has been read to the end.
+// A task is a clusterpb.Task on this worker.
 type task struct {
 	*clusterpb.Task
+	arrived time.Time
+	// schema is nil for a task whose rows are kept.
 	schema *arrow.Schema
-}
+	// scratch is nil for one that neither reads kept rows nor makes any.
+	scratch *scratch
 
-// A run is one execution of a task, for at most one reader.
-type run struct {
-	began  time.Time
-	spool  *spool.Spool
-	cancel context.CancelFunc
-	done   chan struct{}
-}
-
-func (r *run) stop() {
-	r.cancel()
-	<-r.done
-	r.spool.Close()
-}
-
-// Start implements cluster.Worker.
-func (w *Worker) Start(_ context.Context, spec *clusterpb.Task) error {
-	schema, err := flight.DeserializeSchema(spec.Schema, memory.DefaultAllocator)
-	if err != nil {
-		return err
-	}
-	t := &task{spec, schema}
-	w.tasks.Put(t.Id, t, 2*int64(proto.Size(spec)))
-
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if len(w.unread) >= maxUnreadRuns {
-		return nil
-	}
-	r, err := w.launch(t)
-	if err == nil {
-		w.unread[t.Id] = r
-	}
-	return err
-}
-
-// launch needs w.mu.
-func (w *Worker) launch(t *task) (*run, error) {
-	if w.ctx.Err() != nil || w.engine.Load() == nil {
-		return nil, errStopping
-	}
-	ctx, cancel := context.WithCancel(w.ctx)
-	r := &run{began: time.Now(), spool: w.spools.New(w.load.stalled), cancel: cancel, done: make(chan struct{})}
-	w.load.add(1)
-	w.running.Go(func() {
-		defer close(r.done)
-		err := w.execute(ctx, t, func(frame *wire.Frame) error { return r.spool.Write(ctx, frame) })
-		if err != nil && w.ctx.Err() != nil {
-			err = errStopping
-		}
-		w.load.add(-1)
-		r.spool.Finish(err)
-	})
-	return r, nil
+	// gather sets relations, by slot, for all but the tables.
+	relations []string
+	fetched   []string
+	report    *clusterpb.Report
 }
 
 var errStopping = fault.Unavailable.Errorf("the worker is shutting down")
 
-// Read implements cluster.Worker. A reader that leaves early stops the work.
-func (w *Worker) Read(ctx context.Context, taskID string, send func(*wire.Frame) error) error {
-	t, known := w.tasks.Get(taskID)
-	if !known {
-		return fault.NotFound.Errorf("this result has been read already, or its worker has restarted; run the query again")
+// accept returns a task whose scratch, if it has one, is held.
+func (w *Worker) accept(spec *clusterpb.Task) (t *task, err error) {
+	if w.ctx.Err() != nil || w.engine.Load() == nil {
+		return nil, errStopping
 	}
-	r, err := w.claim(t)
-	if err != nil {
-		return err
+	if !spec.Admitted {
+		if err := w.queue.Check(spec.User); err != nil {
+			return nil, err
+		}
 	}
-	defer r.stop()
+	t = &task{Task: spec, arrived: time.Now(), report: &clusterpb.Report{}}
+	if spec.Schema != nil {
+		if t.schema, err = flight.DeserializeSchema(spec.Schema, memory.DefaultAllocator); err != nil {
+			return nil, err
+		}
+	}
+	if t.schema == nil || slices.ContainsFunc(spec.Inputs, func(in *clusterpb.Input) bool { return in.Exchange != nil }) {
+		t.scratch, err = w.hold(spec.QueryId)
+	}
+	return t, err
+}
 
-	// The schema goes at once: JDBC opens no other stream until it has it.
-	frame, err := wire.SchemaFrame(t.schema)
-	for err == nil {
-		w.resultBytes.Add(int64(frame.Len()))
-		if err := send(frame); err != nil {
+// longTaskBytes is more than one thread reads of a source within a trial.
+const longTaskBytes = 256 << 20
+
+func (w *Worker) enqueue(t *task) *admission.Place {
+	var bytes int64
+	for _, input := range t.Inputs {
+		if input.Scan != nil {
+			bytes += input.Scan.NeededBytes()
+		}
+	}
+	return w.queue.Join(t.User, t.EarlyStopRows == 0 && bytes > longTaskBytes*int64(w.options.Threads))
+}
+
+// Run implements cluster.Worker. The rows of a last stage are only counted.
+func (w *Worker) Run(ctx context.Context, spec *clusterpb.Task, began func()) (*clusterpb.Report, error) {
+	t, err := w.accept(spec)
+	if err != nil {
+		return nil, err
+	}
+	if t.scratch != nil {
+		defer w.letGo(t.scratch)
+	}
+	ctx, end, err := w.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer end()
+	err = w.enqueue(t).Run(ctx, func(ctx context.Context) error {
+		began()
+		start := time.Now()
+		t.report = &clusterpb.Report{QueuedMicros: start.Sub(t.arrived).Microseconds()}
+		defer func() { t.report.Micros = time.Since(start).Microseconds() }()
+		defer t.dropFetched()
+		if err := w.gather(ctx, t); err != nil {
 			return err
 		}
-		frame, err = r.spool.Next(ctx)
+		return w.execute(ctx, t, t.report, func(frame *wire.Frame) error {
+			t.report.Bytes += int64(frame.Len())
+			frame.Free()
+			return nil
+		})
+	})
+	if err == nil && t.schema == nil {
+		w.mu.Lock()
+		t.scratch.kept[t.Id] = true
+		w.mu.Unlock()
 	}
-	if err != io.EOF { //nolint:errorlint // a failure that wraps io.EOF is not the end
-		return err
-	}
-	w.tasks.Remove(taskID)
-	return nil
+	return w.outcome(t, err)
 }
 
-// claim returns the run that began ahead of its reader, or else a new one.
-func (w *Worker) claim(t *task) (*run, error) {
+// outcome turns a lost input into a report, so that the coordinator blames the right worker.
+func (w *Worker) outcome(t *task, err error) (*clusterpb.Report, error) {
+	if lost, ok := errors.AsType[lostInput](err); ok {
+		w.options.Log.Warn("a task lost an input", zap.String("from", lost.workerID), zap.Error(err))
+		return &clusterpb.Report{LostWorkerId: lost.workerID}, nil
+	}
+	if err != nil && w.ctx.Err() != nil {
+		return nil, errStopping
+	}
+	return t.report, err
+}
+
+// begin counts a piece of work that Drain and Close wait for. Its context ends at Close.
+func (w *Worker) begin(ctx context.Context) (_ context.Context, end func(), err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if r := w.unread[t.Id]; r != nil {
-		delete(w.unread, t.Id)
-		return r, nil
+	if w.ctx.Err() != nil {
+		return nil, nil, errStopping
 	}
-	return w.launch(t)
-}
-
-// Cancel implements cluster.Worker.
-func (w *Worker) Cancel(_ context.Context, taskID string) error {
-	w.tasks.Remove(taskID)
-	w.stopUnread(func(id string, _ *run) bool { return id == taskID })
-	return nil
-}
-
-func (w *Worker) stopUnreadRuns() {
-	tick := time.NewTicker(unreadTime / 10)
-	defer tick.Stop()
-	for {
-		select {
-		case <-tick.C:
-			w.stopUnread(func(_ string, r *run) bool { return time.Since(r.began) > unreadTime })
-		case <-w.ctx.Done():
-			w.stopUnread(func(string, *run) bool { return true })
-			return
-		}
-	}
-}
-
-func (w *Worker) stopUnread(due func(taskID string, r *run) bool) {
-	var stopping []*run
-	w.mu.Lock()
-	for id, r := range w.unread {
-		if due(id, r) {
-			stopping = append(stopping, r)
-			delete(w.unread, id)
-		}
-	}
-	w.mu.Unlock()
-	for _, r := range stopping {
-		r.stop()
-	}
+	ctx, cancel := context.WithCancel(ctx)
+	unregister := context.AfterFunc(w.ctx, cancel)
+	w.running.Add(1)
+	w.calls++
+	return ctx, func() {
+		unregister()
+		cancel()
+		w.mu.Lock()
+		w.calls--
+		w.mu.Unlock()
+		w.running.Done()
+	}, nil
 }

@@ -1,26 +1,29 @@
 // Package worker runs tasks on the kernel and serves their results. It reads
 // each split from its column cache if it can and from the source if not, and
-// fills the cache with what it missed. It knows no catalog, user or query: a
-// task brings all that it needs.
+// fills the cache with what it missed. It keeps the rows of earlier stages for the
+// workers that read them. It knows no catalog or plan: a task brings all that it needs.
 package worker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/roost-sql/roost/cache"
+	"github.com/roost-sql/roost/internal/admission"
 	"github.com/roost-sql/roost/internal/cluster"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/spool"
 )
 
-// Options configures a Worker. Only Location and Log may be left out.
+// Options configures a Worker. Only Location, MaxRunning and Log may be left out.
 type Options struct {
 	// ID places splits on this worker, so it must last as long as CacheDir does.
 	ID string
@@ -38,6 +41,11 @@ type Options struct {
 	CacheBytes int64
 	// SpoolBytes bounds the results that wait for their readers.
 	SpoolBytes int64
+	// MaxRunning is how many tasks run at once. Each uses all of Threads, so the
+	// default is just two more than that. MaxQueued is how many of one user's may wait.
+	MaxRunning, MaxQueued int
+	// Peers reaches the other workers.
+	Peers cluster.Fetcher
 	// Log is silent by default.
 	Log *zap.Logger
 }
@@ -56,6 +64,9 @@ func (o Options) Validate() error {
 // fillMemoryShare is the part of Options.Memory that building a segment may use.
 const fillMemoryShare = 4
 
+// trialTime is how long a task may run out of turn, in case it is short.
+const trialTime = time.Second
+
 // A Worker implements cluster.Worker. It takes tasks once it has joined.
 type Worker struct {
 	options     Options
@@ -64,7 +75,7 @@ type Worker struct {
 	filler      *cache.Filler[source]
 	spools      *spool.Pool
 	tasks       *cache.Memory[string, *task]
-	load        *load
+	queue       *admission.Queue
 	engine      atomic.Pointer[engine]
 	settings    atomic.Pointer[clusterpb.Settings]
 
@@ -73,10 +84,16 @@ type Worker struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
-	mu     sync.Mutex
-	unread map[string]*run // by task
+	mu sync.Mutex
+	// These are by task. withInputs has those of the last stage that hold a scratch.
+	unread     map[string]*run
+	withInputs map[string]*task
+	scratches  map[string]*scratch // by query
+	// calls counts the tasks that someone waits for, and the streams that are open.
+	calls   int
+	leaving atomic.Bool
 
-	resultBytes, splitsFromCache, splitsFromSource atomic.Int64
+	resultBytes, exchangeBytes, splitsFromCache, splitsFromSource atomic.Int64
 }
 
 var _ cluster.Worker = (*Worker)(nil)
@@ -97,7 +114,9 @@ func New(options Options) (*Worker, error) {
 		incarnation: rand.Text(),
 		spools:      spool.NewPool(options.TempDir, options.SpoolBytes),
 		tasks:       cache.NewMemory[string, *task](256 << 20),
-		load:        newLoad(options.Threads),
+		queue:       admission.New(admission.Options{Slots: cmp.Or(options.MaxRunning, 2+options.Threads), MaxWaiting: options.MaxQueued, TrialTime: trialTime}),
+		withInputs:  map[string]*task{},
+		scratches:   map[string]*scratch{},
 		unread:      map[string]*run{},
 	}
 	var err error
@@ -139,10 +158,13 @@ func (w *Worker) Close() {
 // Status implements cluster.Worker.
 func (w *Worker) Status(context.Context) (*clusterpb.NodeStatus, error) {
 	cached := w.columns.Stats()
-	running, _ := w.load.read()
+	running, waiting, _ := w.queue.Load()
 	return &clusterpb.NodeStatus{
 		Incarnation:      w.incarnation,
 		RunningTasks:     int64(running),
+		QueuedTasks:      int64(waiting),
+		ExchangeBytes:    w.exchangeBytes.Load(),
+		OpenQueries:      int64(len(w.queries())),
 		ResultBytes:      w.resultBytes.Load(),
 		SpoolBytes:       w.spools.Used(),
 		CacheBytes:       cached.Bytes,

@@ -52,8 +52,8 @@ func newWorker(t *testing.T) (*Worker, *clusterpb.Scan) {
 // start begins a task that selects one BIGINT.
 func start(t *testing.T, w *Worker, item string, scan *clusterpb.Scan) {
 	schema := arrow.NewSchema([]arrow.Field{{Name: "n", Type: arrow.PrimitiveTypes.Int64, Nullable: true}}, nil)
-	must(0, w.Start(t.Context(), &clusterpb.Task{
-		Id: "task", Text: []string{"SELECT " + item + " FROM (", ")"}, Slots: []int32{0}, Scans: []*clusterpb.Scan{scan},
+	must(w.Start(t.Context(), &clusterpb.Task{
+		Id: "task", Text: []string{"SELECT " + item + " FROM (", ")"}, Slots: []int32{0}, Inputs: []*clusterpb.Input{{Scan: scan}},
 		Schema: flight.SerializeSchema(schema, memory.DefaultAllocator), TimeZone: kernel.DefaultTimeZone,
 	}))
 }
@@ -103,7 +103,7 @@ func TestUnreadTaskStopsAndRunsAgainForALateReader(t *testing.T) {
 	}
 	held := w.spools.Used()
 	w.stopUnread(func(string, *run) bool { return true })
-	if running, _ := w.load.read(); held == 0 || running != 0 || w.spools.Used() != 0 {
+	if running, _, _ := w.queue.Load(); held == 0 || running != 0 || w.spools.Used() != 0 {
 		t.Errorf("of %d bytes held, %d still are, and %d tasks run", held, w.spools.Used(), running)
 	}
 

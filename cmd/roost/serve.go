@@ -59,7 +59,7 @@ func coordinatorCommand() *cobra.Command {
 	s.coordinatorFlags(command.Flags())
 	// Accepted so that one script can start either kind of node.
 	s.workerFlags(command.Flags())
-	for _, name := range []string{"threads", "memory", "cache-size", "spool-size"} {
+	for _, name := range []string{"threads", "memory", "cache-size", "spool-size", "max-running", "max-queued"} {
 		command.Flags().Lookup(name).Hidden = true
 	}
 	return command
@@ -101,6 +101,7 @@ func workerCommand() *cobra.Command {
 	s.serverFlags(command.Flags(), "127.0.0.1:0", "info")
 	s.workerFlags(command.Flags())
 	command.Flags().StringVar(&s.Join, "join", "", "the coordinator's `HOST:PORT`")
+	command.Flags().DurationVar(&s.DrainTime, "drain-time", node.DefaultDrainTime, "how long to go on with running queries after SIGTERM")
 	return command
 }
 

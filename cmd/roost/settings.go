@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -18,8 +19,10 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/roost-sql/roost/internal/auth"
+	"github.com/roost-sql/roost/internal/cluster"
 	"github.com/roost-sql/roost/internal/connector/parquet"
 	"github.com/roost-sql/roost/internal/node"
+	"github.com/roost-sql/roost/internal/planner"
 	"github.com/roost-sql/roost/internal/spelling"
 )
 
@@ -50,6 +53,11 @@ func (s *settings) coordinatorFlags(flags *pflag.FlagSet) {
 	s.SplitBytes = parquet.DefaultSplitBytes
 	flags.BoolVar(&s.Proxy, "proxy", false, "name no worker addresses, for clients that cannot reach them")
 	flags.Var((*size)(&s.SplitBytes), "split-size", "where large files are cut for sharing out")
+	s.Limits = planner.Limits{DivideBytes: planner.DefaultDivideBytes, BroadcastBytes: planner.DefaultBroadcastBytes}
+	flags.Var((*size)(&s.Limits.DivideBytes), "divide-size", "how much a join or aggregate must read to be spread over the workers")
+	flags.Var((*size)(&s.Limits.BroadcastBytes), "broadcast-size", "the largest table that every worker reads and caches whole")
+	flags.DurationVar(&s.MaxQueryTime, "max-query-time", 0, "how long a query may run, such as 10m (default: no limit)")
+	flags.DurationVar(&s.WorkerTimeout, "worker-timeout", cluster.HeartbeatTimeout, "how long a worker may be silent before its tasks run elsewhere")
 }
 
 func (s *settings) workerFlags(flags *pflag.FlagSet) {
@@ -58,7 +66,11 @@ func (s *settings) workerFlags(flags *pflag.FlagSet) {
 	flags.Var((*size)(&s.Memory), "memory", "memory for queries and cached columns (default: 80% of the machine's)")
 	flags.Var((*size)(&s.CacheBytes), "cache-size", "disk for the column cache; 0 turns it off")
 	flags.Var((*size)(&s.SpoolBytes), "spool-size", "room for results that wait for their readers")
+	flags.IntVar(&s.MaxRunning, "max-running", 0, "tasks that a worker runs at once (default: its threads and two more)")
+	flags.IntVar(&s.MaxQueued, "max-queued", node.DefaultMaxQueued, "tasks of one user that may wait at a worker")
 }
+
+const minWorkerTimeout = 100 * time.Millisecond
 
 // load completes the settings once the command line is parsed.
 func (s *settings) load(command *cobra.Command, sources []string) error {
@@ -87,8 +99,10 @@ func (s *settings) load(command *cobra.Command, sources []string) error {
 		return errors.New("ROOST_USER is set but ROOST_PASSWORD is not")
 	case strings.Contains(s.Administrator.User, ":"):
 		return errors.New("ROOST_USER cannot hold a colon")
-	case s.Threads < 0:
-		return errors.New("--threads cannot be negative")
+	case s.Threads < 0 || s.MaxRunning < 0 || s.MaxQueued < 0 || s.MaxQueryTime < 0 || s.DrainTime < 0:
+		return errors.New("--threads, --max-running, --max-queued, --max-query-time and --drain-time cannot be negative")
+	case s.WorkerTimeout != 0 && s.WorkerTimeout < minWorkerTimeout:
+		return fmt.Errorf("--worker-timeout must be at least %v", minWorkerTimeout)
 	}
 	level, err := zapcore.ParseLevel(s.logLevel)
 	encoding := zap.NewProductionEncoderConfig()

@@ -73,7 +73,7 @@ func (nodeCredentials) RequireTransportSecurity() bool { return false }
 
 // A RemoteCoordinator is a Coordinator in another process.
 type RemoteCoordinator struct {
-	io.Closer
+	remoteNode
 	client clusterpb.CoordinatorClient
 }
 
@@ -83,7 +83,7 @@ func (d Dialer) Coordinator(location string) (*RemoteCoordinator, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &RemoteCoordinator{conn, clusterpb.NewCoordinatorClient(conn)}, nil
+	return &RemoteCoordinator{remoteNode{conn}, clusterpb.NewCoordinatorClient(conn)}, nil
 }
 
 // Heartbeat implements Coordinator.
@@ -101,7 +101,7 @@ func outcome(_ *clusterpb.Empty, err error) error { return fault.FromStatus(err)
 
 // A RemoteWorker is a Worker in another process.
 type RemoteWorker struct {
-	io.Closer
+	remoteNode
 	client clusterpb.WorkerClient
 }
 
@@ -111,12 +111,34 @@ func (d Dialer) Worker(location string) (*RemoteWorker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &RemoteWorker{conn, clusterpb.NewWorkerClient(conn)}, nil
+	return &RemoteWorker{remoteNode{conn}, clusterpb.NewWorkerClient(conn)}, nil
+}
+
+// Run implements Worker.
+func (w *RemoteWorker) Run(ctx context.Context, task *clusterpb.Task, began func()) (last *clusterpb.Report, err error) {
+	stream, err := w.client.Run(ctx, task)
+	for err == nil {
+		var report *clusterpb.Report
+		if report, err = stream.Recv(); err == nil {
+			began()
+			last = report
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return last, nil
+	}
+	return nil, fault.FromStatus(err)
 }
 
 // Start implements Worker.
-func (w *RemoteWorker) Start(ctx context.Context, task *clusterpb.Task) error {
-	return outcome(w.client.Start(ctx, task))
+func (w *RemoteWorker) Start(ctx context.Context, task *clusterpb.Task) (*clusterpb.Report, error) {
+	report, err := w.client.Start(ctx, task)
+	return report, fault.FromStatus(err)
+}
+
+// Release implements Worker.
+func (w *RemoteWorker) Release(ctx context.Context, queryID string) error {
+	return outcome(w.client.Release(ctx, &clusterpb.QueryRef{Id: queryID}))
 }
 
 // Read implements Worker.
@@ -127,6 +149,10 @@ func (w *RemoteWorker) Read(ctx context.Context, taskID string, send func(*wire.
 	if err != nil {
 		return fault.FromStatus(err)
 	}
+	return passFrames(stream, send)
+}
+
+func passFrames(stream grpc.ClientStream, send func(*wire.Frame) error) error {
 	for {
 		frame := &wire.Frame{}
 		if err := stream.RecvMsg(frame); errors.Is(err, io.EOF) {

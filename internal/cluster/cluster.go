@@ -12,14 +12,22 @@ import (
 )
 
 const (
-	// HeartbeatInterval is how often a worker reports when nothing changes.
+	// HeartbeatInterval is how often a worker reports when nothing changes, at most.
 	HeartbeatInterval = time.Second
-	// HeartbeatTimeout is how long a silent worker stays in the cluster.
+	// HeartbeatTimeout is how long a silent worker stays in the cluster by default.
 	HeartbeatTimeout = 10 * time.Second
 )
 
+// A Fetcher gives the rows that a task of an earlier stage has kept.
+type Fetcher interface {
+	// Fetch is like Worker.Read. Its batches are for kernel.Import.
+	Fetch(ctx context.Context, request *clusterpb.FetchRequest, send func(*wire.Frame) error) error
+}
+
 // A Coordinator is what a worker needs of one. It is safe for concurrent use.
 type Coordinator interface {
+	// Fetcher is for the rows of a worker that has no location of its own.
+	Fetcher
 	Heartbeat(context.Context, *clusterpb.HeartbeatRequest) (*clusterpb.HeartbeatReply, error)
 	LogIn(ctx context.Context, user, password string) error
 }
@@ -27,7 +35,11 @@ type Coordinator interface {
 // A Worker is what a coordinator needs of one. It is safe for concurrent use.
 // Neither side changes a message once it is passed.
 type Worker interface {
-	Start(context.Context, *clusterpb.Task) error
+	Fetcher
+	// Run calls began when the task leaves the queue.
+	Run(ctx context.Context, task *clusterpb.Task, began func()) (*clusterpb.Report, error)
+	Start(context.Context, *clusterpb.Task) (*clusterpb.Report, error)
+	Release(ctx context.Context, queryID string) error
 	// Read passes a task's frames on to send, the schema first. It returns nil
 	// only when it has sent the complete result.
 	Read(ctx context.Context, taskID string, send func(*wire.Frame) error) error

@@ -14,7 +14,9 @@ import (
 )
 
 // IsNodeCall reports whether a gRPC method is one that nodes call on each other.
-func IsNodeCall(method string) bool { return strings.HasPrefix(method, "/roost.cluster.") }
+func IsNodeCall(method string) bool {
+	return strings.HasPrefix(method, "/roost.cluster.") || method == exchangeMethod
+}
 
 // Authenticate checks that a call comes from a node that knows the secret.
 func Authenticate(ctx context.Context, secret string) error {
@@ -53,8 +55,21 @@ type workerService struct {
 	worker Worker
 }
 
-func (s workerService) Start(ctx context.Context, task *clusterpb.Task) (*clusterpb.Empty, error) {
-	return &clusterpb.Empty{}, s.worker.Start(ctx, task)
+func (s workerService) Run(task *clusterpb.Task, stream grpc.ServerStreamingServer[clusterpb.Report]) error {
+	// If the first report cannot be sent, neither can the last.
+	report, err := s.worker.Run(stream.Context(), task, func() { _ = stream.Send(&clusterpb.Report{}) })
+	if err != nil {
+		return err
+	}
+	return stream.Send(report)
+}
+
+func (s workerService) Start(ctx context.Context, task *clusterpb.Task) (*clusterpb.Report, error) {
+	return s.worker.Start(ctx, task)
+}
+
+func (s workerService) Release(ctx context.Context, query *clusterpb.QueryRef) (*clusterpb.Empty, error) {
+	return &clusterpb.Empty{}, s.worker.Release(ctx, query.Id)
 }
 
 func (s workerService) Read(task *clusterpb.TaskRef, stream grpc.ServerStreamingServer[clusterpb.Frame]) error {

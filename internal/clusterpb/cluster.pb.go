@@ -69,9 +69,12 @@ type HeartbeatRequest struct {
 	Location     string `protobuf:"bytes,3,opt,name=location,proto3" json:"location,omitempty"`
 	RunningTasks int32  `protobuf:"varint,4,opt,name=running_tasks,json=runningTasks,proto3" json:"running_tasks,omitempty"`
 	Busy         bool   `protobuf:"varint,5,opt,name=busy,proto3" json:"busy,omitempty"`
-	Leaving      bool   `protobuf:"varint,6,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	// The worker finishes the queries that it has, and wants no more.
+	Leaving bool `protobuf:"varint,6,opt,name=leaving,proto3" json:"leaving,omitempty"`
 	// The settings that the worker has applied. It joins when they are current.
-	Applied       *Settings `protobuf:"bytes,7,opt,name=applied,proto3" json:"applied,omitempty"`
+	Applied *Settings `protobuf:"bytes,7,opt,name=applied,proto3" json:"applied,omitempty"`
+	// The queries that the worker holds rows for.
+	Queries       []string `protobuf:"bytes,8,rep,name=queries,proto3" json:"queries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -155,10 +158,19 @@ func (x *HeartbeatRequest) GetApplied() *Settings {
 	return nil
 }
 
+func (x *HeartbeatRequest) GetQueries() []string {
+	if x != nil {
+		return x.Queries
+	}
+	return nil
+}
+
 type HeartbeatReply struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Settings      *Settings              `protobuf:"bytes,1,opt,name=settings,proto3" json:"settings,omitempty"`
-	Joined        bool                   `protobuf:"varint,2,opt,name=joined,proto3" json:"joined,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Settings *Settings              `protobuf:"bytes,1,opt,name=settings,proto3" json:"settings,omitempty"`
+	Joined   bool                   `protobuf:"varint,2,opt,name=joined,proto3" json:"joined,omitempty"`
+	// Those of the worker's queries that are over, in case a Release was lost.
+	Ended         []string `protobuf:"bytes,3,rep,name=ended,proto3" json:"ended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -207,16 +219,24 @@ func (x *HeartbeatReply) GetJoined() bool {
 	return false
 }
 
+func (x *HeartbeatReply) GetEnded() []string {
+	if x != nil {
+		return x.Ended
+	}
+	return nil
+}
+
 // Settings are what a worker must share with its coordinator.
 type Settings struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
 	Roots            []*Root                `protobuf:"bytes,1,rep,name=roots,proto3" json:"roots,omitempty"`
 	PasswordRequired bool                   `protobuf:"varint,2,opt,name=password_required,json=passwordRequired,proto3" json:"password_required,omitempty"`
 	// Changes with the administrator's password, which ends earlier tokens.
-	TokenSalt     []byte `protobuf:"bytes,3,opt,name=token_salt,json=tokenSalt,proto3" json:"token_salt,omitempty"`
-	Release       string `protobuf:"bytes,4,opt,name=release,proto3" json:"release,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	TokenSalt       []byte `protobuf:"bytes,3,opt,name=token_salt,json=tokenSalt,proto3" json:"token_salt,omitempty"`
+	Release         string `protobuf:"bytes,4,opt,name=release,proto3" json:"release,omitempty"`
+	HeartbeatMicros int64  `protobuf:"varint,5,opt,name=heartbeat_micros,json=heartbeatMicros,proto3" json:"heartbeat_micros,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
@@ -275,6 +295,13 @@ func (x *Settings) GetRelease() string {
 		return x.Release
 	}
 	return ""
+}
+
+func (x *Settings) GetHeartbeatMicros() int64 {
+	if x != nil {
+		return x.HeartbeatMicros
+	}
+	return 0
 }
 
 // A Root is a local folder or file that holds source data.
@@ -395,11 +422,11 @@ func (x *LogInRequest) GetPassword() string {
 type Task struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// The SQL is text[0], then scans[slots[0]], then text[1], and so on.
-	Text  []string `protobuf:"bytes,2,rep,name=text,proto3" json:"text,omitempty"`
-	Slots []int32  `protobuf:"varint,3,rep,packed,name=slots,proto3" json:"slots,omitempty"`
-	Scans []*Scan  `protobuf:"bytes,4,rep,name=scans,proto3" json:"scans,omitempty"`
-	// The Arrow schema that the client was promised, in IPC form.
+	// The SQL is text[0], then inputs[slots[0]], then text[1], and so on.
+	Text   []string `protobuf:"bytes,2,rep,name=text,proto3" json:"text,omitempty"`
+	Slots  []int32  `protobuf:"varint,3,rep,packed,name=slots,proto3" json:"slots,omitempty"`
+	Inputs []*Input `protobuf:"bytes,4,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	// For the last stage, the Arrow schema that the client was promised, in IPC form.
 	Schema    []byte `protobuf:"bytes,5,opt,name=schema,proto3" json:"schema,omitempty"`
 	TimeZone  string `protobuf:"bytes,6,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
 	Unordered bool   `protobuf:"varint,7,opt,name=unordered,proto3" json:"unordered,omitempty"`
@@ -409,9 +436,21 @@ type Task struct {
 	// is no reason to cache the table.
 	EarlyStopRows int64 `protobuf:"varint,9,opt,name=early_stop_rows,json=earlyStopRows,proto3" json:"early_stop_rows,omitempty"`
 	// The result depends on each table's rows coming in the order of its files.
-	Positional    bool `protobuf:"varint,10,opt,name=positional,proto3" json:"positional,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Positional bool `protobuf:"varint,10,opt,name=positional,proto3" json:"positional,omitempty"`
+	// New at each attempt of a query.
+	QueryId string `protobuf:"bytes,11,opt,name=query_id,json=queryId,proto3" json:"query_id,omitempty"`
+	User    string `protobuf:"bytes,12,opt,name=user,proto3" json:"user,omitempty"`
+	// The task's place among those of its stage.
+	Number int32 `protobuf:"varint,13,opt,name=number,proto3" json:"number,omitempty"`
+	// For an earlier stage, the names under which its columns are kept.
+	Columns []string `protobuf:"bytes,14,rep,name=columns,proto3" json:"columns,omitempty"`
+	// The query has work behind it, so a full queue does not refuse the task.
+	Admitted bool `protobuf:"varint,15,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	// How long the query may still run, and its whole limit. 0 is no limit.
+	RemainingMicros int64 `protobuf:"varint,16,opt,name=remaining_micros,json=remainingMicros,proto3" json:"remaining_micros,omitempty"`
+	LimitMicros     int64 `protobuf:"varint,17,opt,name=limit_micros,json=limitMicros,proto3" json:"limit_micros,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Task) Reset() {
@@ -465,9 +504,9 @@ func (x *Task) GetSlots() []int32 {
 	return nil
 }
 
-func (x *Task) GetScans() []*Scan {
+func (x *Task) GetInputs() []*Input {
 	if x != nil {
-		return x.Scans
+		return x.Inputs
 	}
 	return nil
 }
@@ -514,6 +553,555 @@ func (x *Task) GetPositional() bool {
 	return false
 }
 
+func (x *Task) GetQueryId() string {
+	if x != nil {
+		return x.QueryId
+	}
+	return ""
+}
+
+func (x *Task) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Task) GetNumber() int32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Task) GetColumns() []string {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
+func (x *Task) GetAdmitted() bool {
+	if x != nil {
+		return x.Admitted
+	}
+	return false
+}
+
+func (x *Task) GetRemainingMicros() int64 {
+	if x != nil {
+		return x.RemainingMicros
+	}
+	return 0
+}
+
+func (x *Task) GetLimitMicros() int64 {
+	if x != nil {
+		return x.LimitMicros
+	}
+	return 0
+}
+
+// An Input is a table or an earlier stage. With neither, it is the task's number.
+type Input struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Scan          *Scan                  `protobuf:"bytes,1,opt,name=scan,proto3" json:"scan,omitempty"`
+	Exchange      *Exchange              `protobuf:"bytes,2,opt,name=exchange,proto3" json:"exchange,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Input) Reset() {
+	*x = Input{}
+	mi := &file_cluster_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Input) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Input) ProtoMessage() {}
+
+func (x *Input) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Input.ProtoReflect.Descriptor instead.
+func (*Input) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Input) GetScan() *Scan {
+	if x != nil {
+		return x.Scan
+	}
+	return nil
+}
+
+func (x *Input) GetExchange() *Exchange {
+	if x != nil {
+		return x.Exchange
+	}
+	return nil
+}
+
+// An Exchange is rows that tasks of an earlier stage have kept.
+type Exchange struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Selection *Selection             `protobuf:"bytes,1,opt,name=selection,proto3" json:"selection,omitempty"`
+	// A query with the types of the selected columns.
+	Prototype     string    `protobuf:"bytes,2,opt,name=prototype,proto3" json:"prototype,omitempty"`
+	Outputs       []*Output `protobuf:"bytes,3,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Exchange) Reset() {
+	*x = Exchange{}
+	mi := &file_cluster_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Exchange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Exchange) ProtoMessage() {}
+
+func (x *Exchange) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Exchange.ProtoReflect.Descriptor instead.
+func (*Exchange) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Exchange) GetSelection() *Selection {
+	if x != nil {
+		return x.Selection
+	}
+	return nil
+}
+
+func (x *Exchange) GetPrototype() string {
+	if x != nil {
+		return x.Prototype
+	}
+	return ""
+}
+
+func (x *Exchange) GetOutputs() []*Output {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+// A Selection is a part of a task's kept rows.
+type Selection struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Columns []string               `protobuf:"bytes,1,rep,name=columns,proto3" json:"columns,omitempty"`
+	// If set, only the rows in which this column holds bucket.
+	BucketColumn  string `protobuf:"bytes,2,opt,name=bucket_column,json=bucketColumn,proto3" json:"bucket_column,omitempty"`
+	Bucket        int32  `protobuf:"varint,3,opt,name=bucket,proto3" json:"bucket,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Selection) Reset() {
+	*x = Selection{}
+	mi := &file_cluster_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Selection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Selection) ProtoMessage() {}
+
+func (x *Selection) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Selection.ProtoReflect.Descriptor instead.
+func (*Selection) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Selection) GetColumns() []string {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
+func (x *Selection) GetBucketColumn() string {
+	if x != nil {
+		return x.BucketColumn
+	}
+	return ""
+}
+
+func (x *Selection) GetBucket() int32 {
+	if x != nil {
+		return x.Bucket
+	}
+	return 0
+}
+
+// An Output is where one task's rows are kept.
+type Output struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	QueryId       string                 `protobuf:"bytes,1,opt,name=query_id,json=queryId,proto3" json:"query_id,omitempty"`
+	TaskId        string                 `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	WorkerId      string                 `protobuf:"bytes,3,opt,name=worker_id,json=workerId,proto3" json:"worker_id,omitempty"`
+	Location      string                 `protobuf:"bytes,4,opt,name=location,proto3" json:"location,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Output) Reset() {
+	*x = Output{}
+	mi := &file_cluster_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Output) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Output) ProtoMessage() {}
+
+func (x *Output) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Output.ProtoReflect.Descriptor instead.
+func (*Output) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Output) GetQueryId() string {
+	if x != nil {
+		return x.QueryId
+	}
+	return ""
+}
+
+func (x *Output) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *Output) GetWorkerId() string {
+	if x != nil {
+		return x.WorkerId
+	}
+	return ""
+}
+
+func (x *Output) GetLocation() string {
+	if x != nil {
+		return x.Location
+	}
+	return ""
+}
+
+// A FetchRequest is the command of the Flight DoExchange by which nodes read kept rows.
+type FetchRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Output        *Output                `protobuf:"bytes,1,opt,name=output,proto3" json:"output,omitempty"`
+	Selection     *Selection             `protobuf:"bytes,2,opt,name=selection,proto3" json:"selection,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FetchRequest) Reset() {
+	*x = FetchRequest{}
+	mi := &file_cluster_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FetchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FetchRequest) ProtoMessage() {}
+
+func (x *FetchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FetchRequest.ProtoReflect.Descriptor instead.
+func (*FetchRequest) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *FetchRequest) GetOutput() *Output {
+	if x != nil {
+		return x.Output
+	}
+	return nil
+}
+
+func (x *FetchRequest) GetSelection() *Selection {
+	if x != nil {
+		return x.Selection
+	}
+	return nil
+}
+
+// A Report says how a task went.
+type Report struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If set, the task did not run, because it could not get its rows from this worker.
+	LostWorkerId string `protobuf:"bytes,1,opt,name=lost_worker_id,json=lostWorkerId,proto3" json:"lost_worker_id,omitempty"`
+	Rows         int64  `protobuf:"varint,2,opt,name=rows,proto3" json:"rows,omitempty"`
+	// The size of the rows as Arrow, for the last stage.
+	Bytes        int64 `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	QueuedMicros int64 `protobuf:"varint,4,opt,name=queued_micros,json=queuedMicros,proto3" json:"queued_micros,omitempty"`
+	Micros       int64 `protobuf:"varint,5,opt,name=micros,proto3" json:"micros,omitempty"`
+	// By slot.
+	Inputs        []*InputReport `protobuf:"bytes,6,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Report) Reset() {
+	*x = Report{}
+	mi := &file_cluster_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Report) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Report) ProtoMessage() {}
+
+func (x *Report) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Report.ProtoReflect.Descriptor instead.
+func (*Report) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Report) GetLostWorkerId() string {
+	if x != nil {
+		return x.LostWorkerId
+	}
+	return ""
+}
+
+func (x *Report) GetRows() int64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+func (x *Report) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Report) GetQueuedMicros() int64 {
+	if x != nil {
+		return x.QueuedMicros
+	}
+	return 0
+}
+
+func (x *Report) GetMicros() int64 {
+	if x != nil {
+		return x.Micros
+	}
+	return 0
+}
+
+func (x *Report) GetInputs() []*InputReport {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+type InputReport struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those of a table are before any filter. Those of a stage came from other workers.
+	Rows             int64 `protobuf:"varint,1,opt,name=rows,proto3" json:"rows,omitempty"`
+	Bytes            int64 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	SplitsFromCache  int64 `protobuf:"varint,3,opt,name=splits_from_cache,json=splitsFromCache,proto3" json:"splits_from_cache,omitempty"`
+	SplitsFromSource int64 `protobuf:"varint,4,opt,name=splits_from_source,json=splitsFromSource,proto3" json:"splits_from_source,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *InputReport) Reset() {
+	*x = InputReport{}
+	mi := &file_cluster_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InputReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InputReport) ProtoMessage() {}
+
+func (x *InputReport) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InputReport.ProtoReflect.Descriptor instead.
+func (*InputReport) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *InputReport) GetRows() int64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+func (x *InputReport) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *InputReport) GetSplitsFromCache() int64 {
+	if x != nil {
+		return x.SplitsFromCache
+	}
+	return 0
+}
+
+func (x *InputReport) GetSplitsFromSource() int64 {
+	if x != nil {
+		return x.SplitsFromSource
+	}
+	return 0
+}
+
+type QueryRef struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueryRef) Reset() {
+	*x = QueryRef{}
+	mi := &file_cluster_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueryRef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueryRef) ProtoMessage() {}
+
+func (x *QueryRef) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueryRef.ProtoReflect.Descriptor instead.
+func (*QueryRef) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *QueryRef) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
 // A Context makes now() and its kin the same on every worker.
 type Context struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -527,7 +1115,7 @@ type Context struct {
 
 func (x *Context) Reset() {
 	*x = Context{}
-	mi := &file_cluster_proto_msgTypes[7]
+	mi := &file_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -539,7 +1127,7 @@ func (x *Context) String() string {
 func (*Context) ProtoMessage() {}
 
 func (x *Context) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[7]
+	mi := &file_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -552,7 +1140,7 @@ func (x *Context) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Context.ProtoReflect.Descriptor instead.
 func (*Context) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{7}
+	return file_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Context) GetUnixMicros() int64 {
@@ -592,7 +1180,7 @@ type TaskRef struct {
 
 func (x *TaskRef) Reset() {
 	*x = TaskRef{}
-	mi := &file_cluster_proto_msgTypes[8]
+	mi := &file_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -604,7 +1192,7 @@ func (x *TaskRef) String() string {
 func (*TaskRef) ProtoMessage() {}
 
 func (x *TaskRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[8]
+	mi := &file_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -617,7 +1205,7 @@ func (x *TaskRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskRef.ProtoReflect.Descriptor instead.
 func (*TaskRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{8}
+	return file_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *TaskRef) GetId() string {
@@ -636,7 +1224,7 @@ type TableRef struct {
 
 func (x *TableRef) Reset() {
 	*x = TableRef{}
-	mi := &file_cluster_proto_msgTypes[9]
+	mi := &file_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -648,7 +1236,7 @@ func (x *TableRef) String() string {
 func (*TableRef) ProtoMessage() {}
 
 func (x *TableRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[9]
+	mi := &file_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -661,7 +1249,7 @@ func (x *TableRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableRef.ProtoReflect.Descriptor instead.
 func (*TableRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{9}
+	return file_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *TableRef) GetLocation() string {
@@ -692,7 +1280,7 @@ type Scan struct {
 
 func (x *Scan) Reset() {
 	*x = Scan{}
-	mi := &file_cluster_proto_msgTypes[10]
+	mi := &file_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -704,7 +1292,7 @@ func (x *Scan) String() string {
 func (*Scan) ProtoMessage() {}
 
 func (x *Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[10]
+	mi := &file_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -717,7 +1305,7 @@ func (x *Scan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scan.ProtoReflect.Descriptor instead.
 func (*Scan) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{10}
+	return file_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Scan) GetLocation() string {
@@ -787,7 +1375,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_cluster_proto_msgTypes[11]
+	mi := &file_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -799,7 +1387,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[11]
+	mi := &file_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -812,7 +1400,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{11}
+	return file_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Column) GetName() string {
@@ -860,7 +1448,7 @@ type Layout struct {
 
 func (x *Layout) Reset() {
 	*x = Layout{}
-	mi := &file_cluster_proto_msgTypes[12]
+	mi := &file_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -872,7 +1460,7 @@ func (x *Layout) String() string {
 func (*Layout) ProtoMessage() {}
 
 func (x *Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[12]
+	mi := &file_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -885,7 +1473,7 @@ func (x *Layout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Layout.ProtoReflect.Descriptor instead.
 func (*Layout) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{12}
+	return file_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Layout) GetColumns() []*Column {
@@ -908,14 +1496,19 @@ type Split struct {
 	Bytes    int64 `protobuf:"varint,7,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	Layout   int32 `protobuf:"varint,8,opt,name=layout,proto3" json:"layout,omitempty"`
 	// The values of the partition columns, by name. One that is absent is NULL.
-	Partition     map[string]string `protobuf:"bytes,9,rep,name=partition,proto3" json:"partition,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Partition map[string]string `protobuf:"bytes,9,rep,name=partition,proto3" json:"partition,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The task leaves out this many rows at each end. The cache takes all.
+	SkipHead int64 `protobuf:"varint,10,opt,name=skip_head,json=skipHead,proto3" json:"skip_head,omitempty"`
+	SkipTail int64 `protobuf:"varint,11,opt,name=skip_tail,json=skipTail,proto3" json:"skip_tail,omitempty"`
+	// The source cannot be read in part.
+	Indivisible   bool `protobuf:"varint,12,opt,name=indivisible,proto3" json:"indivisible,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_cluster_proto_msgTypes[13]
+	mi := &file_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +1520,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[13]
+	mi := &file_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1533,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{13}
+	return file_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Split) GetPath() string {
@@ -1006,6 +1599,27 @@ func (x *Split) GetPartition() map[string]string {
 	return nil
 }
 
+func (x *Split) GetSkipHead() int64 {
+	if x != nil {
+		return x.SkipHead
+	}
+	return 0
+}
+
+func (x *Split) GetSkipTail() int64 {
+	if x != nil {
+		return x.SkipTail
+	}
+	return 0
+}
+
+func (x *Split) GetIndivisible() bool {
+	if x != nil {
+		return x.Indivisible
+	}
+	return false
+}
+
 // A Frame has the field numbers of Flight's FlightData, so relaying it copies nothing.
 type Frame struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1017,7 +1631,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_cluster_proto_msgTypes[14]
+	mi := &file_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1029,7 +1643,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[14]
+	mi := &file_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1042,7 +1656,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{14}
+	return file_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Frame) GetDataHeader() []byte {
@@ -1070,13 +1684,16 @@ type NodeStatus struct {
 	PendingFills     int64                  `protobuf:"varint,7,opt,name=pending_fills,json=pendingFills,proto3" json:"pending_fills,omitempty"`
 	SplitsFromCache  int64                  `protobuf:"varint,8,opt,name=splits_from_cache,json=splitsFromCache,proto3" json:"splits_from_cache,omitempty"`
 	SplitsFromSource int64                  `protobuf:"varint,9,opt,name=splits_from_source,json=splitsFromSource,proto3" json:"splits_from_source,omitempty"`
+	QueuedTasks      int64                  `protobuf:"varint,10,opt,name=queued_tasks,json=queuedTasks,proto3" json:"queued_tasks,omitempty"`
+	ExchangeBytes    int64                  `protobuf:"varint,11,opt,name=exchange_bytes,json=exchangeBytes,proto3" json:"exchange_bytes,omitempty"`
+	OpenQueries      int64                  `protobuf:"varint,12,opt,name=open_queries,json=openQueries,proto3" json:"open_queries,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_cluster_proto_msgTypes[15]
+	mi := &file_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1088,7 +1705,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[15]
+	mi := &file_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1101,7 +1718,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{15}
+	return file_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *NodeStatus) GetIncarnation() string {
@@ -1167,12 +1784,33 @@ func (x *NodeStatus) GetSplitsFromSource() int64 {
 	return 0
 }
 
+func (x *NodeStatus) GetQueuedTasks() int64 {
+	if x != nil {
+		return x.QueuedTasks
+	}
+	return 0
+}
+
+func (x *NodeStatus) GetExchangeBytes() int64 {
+	if x != nil {
+		return x.ExchangeBytes
+	}
+	return 0
+}
+
+func (x *NodeStatus) GetOpenQueries() int64 {
+	if x != nil {
+		return x.OpenQueries
+	}
+	return 0
+}
+
 var File_cluster_proto protoreflect.FileDescriptor
 
 const file_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\rcluster.proto\x12\rroost.cluster\"\a\n" +
-	"\x05Empty\"\xf3\x01\n" +
+	"\x05Empty\"\x8d\x02\n" +
 	"\x10HeartbeatRequest\x12\x1b\n" +
 	"\tworker_id\x18\x01 \x01(\tR\bworkerId\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x1a\n" +
@@ -1180,28 +1818,31 @@ const file_cluster_proto_rawDesc = "" +
 	"\rrunning_tasks\x18\x04 \x01(\x05R\frunningTasks\x12\x12\n" +
 	"\x04busy\x18\x05 \x01(\bR\x04busy\x12\x18\n" +
 	"\aleaving\x18\x06 \x01(\bR\aleaving\x121\n" +
-	"\aapplied\x18\a \x01(\v2\x17.roost.cluster.SettingsR\aapplied\"]\n" +
+	"\aapplied\x18\a \x01(\v2\x17.roost.cluster.SettingsR\aapplied\x12\x18\n" +
+	"\aqueries\x18\b \x03(\tR\aqueries\"s\n" +
 	"\x0eHeartbeatReply\x123\n" +
 	"\bsettings\x18\x01 \x01(\v2\x17.roost.cluster.SettingsR\bsettings\x12\x16\n" +
-	"\x06joined\x18\x02 \x01(\bR\x06joined\"\x9b\x01\n" +
+	"\x06joined\x18\x02 \x01(\bR\x06joined\x12\x14\n" +
+	"\x05ended\x18\x03 \x03(\tR\x05ended\"\xc6\x01\n" +
 	"\bSettings\x12)\n" +
 	"\x05roots\x18\x01 \x03(\v2\x13.roost.cluster.RootR\x05roots\x12+\n" +
 	"\x11password_required\x18\x02 \x01(\bR\x10passwordRequired\x12\x1d\n" +
 	"\n" +
 	"token_salt\x18\x03 \x01(\fR\ttokenSalt\x12\x18\n" +
-	"\arelease\x18\x04 \x01(\tR\arelease\"I\n" +
+	"\arelease\x18\x04 \x01(\tR\arelease\x12)\n" +
+	"\x10heartbeat_micros\x18\x05 \x01(\x03R\x0fheartbeatMicros\"I\n" +
 	"\x04Root\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x17\n" +
 	"\ais_file\x18\x02 \x01(\bR\x06isFile\x12\x14\n" +
 	"\x05inode\x18\x03 \x01(\x04R\x05inode\">\n" +
 	"\fLogInRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1a\n" +
-	"\bpassword\x18\x02 \x01(\tR\bpassword\"\xb8\x02\n" +
+	"\bpassword\x18\x02 \x01(\tR\bpassword\"\x86\x04\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04text\x18\x02 \x03(\tR\x04text\x12\x14\n" +
-	"\x05slots\x18\x03 \x03(\x05R\x05slots\x12)\n" +
-	"\x05scans\x18\x04 \x03(\v2\x13.roost.cluster.ScanR\x05scans\x12\x16\n" +
+	"\x05slots\x18\x03 \x03(\x05R\x05slots\x12,\n" +
+	"\x06inputs\x18\x04 \x03(\v2\x14.roost.cluster.InputR\x06inputs\x12\x16\n" +
 	"\x06schema\x18\x05 \x01(\fR\x06schema\x12\x1b\n" +
 	"\ttime_zone\x18\x06 \x01(\tR\btimeZone\x12\x1c\n" +
 	"\tunordered\x18\a \x01(\bR\tunordered\x120\n" +
@@ -1210,7 +1851,47 @@ const file_cluster_proto_rawDesc = "" +
 	"\n" +
 	"positional\x18\n" +
 	" \x01(\bR\n" +
-	"positional\"p\n" +
+	"positional\x12\x19\n" +
+	"\bquery_id\x18\v \x01(\tR\aqueryId\x12\x12\n" +
+	"\x04user\x18\f \x01(\tR\x04user\x12\x16\n" +
+	"\x06number\x18\r \x01(\x05R\x06number\x12\x18\n" +
+	"\acolumns\x18\x0e \x03(\tR\acolumns\x12\x1a\n" +
+	"\badmitted\x18\x0f \x01(\bR\badmitted\x12)\n" +
+	"\x10remaining_micros\x18\x10 \x01(\x03R\x0fremainingMicros\x12!\n" +
+	"\flimit_micros\x18\x11 \x01(\x03R\vlimitMicros\"e\n" +
+	"\x05Input\x12'\n" +
+	"\x04scan\x18\x01 \x01(\v2\x13.roost.cluster.ScanR\x04scan\x123\n" +
+	"\bexchange\x18\x02 \x01(\v2\x17.roost.cluster.ExchangeR\bexchange\"\x91\x01\n" +
+	"\bExchange\x126\n" +
+	"\tselection\x18\x01 \x01(\v2\x18.roost.cluster.SelectionR\tselection\x12\x1c\n" +
+	"\tprototype\x18\x02 \x01(\tR\tprototype\x12/\n" +
+	"\aoutputs\x18\x03 \x03(\v2\x15.roost.cluster.OutputR\aoutputs\"b\n" +
+	"\tSelection\x12\x18\n" +
+	"\acolumns\x18\x01 \x03(\tR\acolumns\x12#\n" +
+	"\rbucket_column\x18\x02 \x01(\tR\fbucketColumn\x12\x16\n" +
+	"\x06bucket\x18\x03 \x01(\x05R\x06bucket\"u\n" +
+	"\x06Output\x12\x19\n" +
+	"\bquery_id\x18\x01 \x01(\tR\aqueryId\x12\x17\n" +
+	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x1b\n" +
+	"\tworker_id\x18\x03 \x01(\tR\bworkerId\x12\x1a\n" +
+	"\blocation\x18\x04 \x01(\tR\blocation\"u\n" +
+	"\fFetchRequest\x12-\n" +
+	"\x06output\x18\x01 \x01(\v2\x15.roost.cluster.OutputR\x06output\x126\n" +
+	"\tselection\x18\x02 \x01(\v2\x18.roost.cluster.SelectionR\tselection\"\xc9\x01\n" +
+	"\x06Report\x12$\n" +
+	"\x0elost_worker_id\x18\x01 \x01(\tR\flostWorkerId\x12\x12\n" +
+	"\x04rows\x18\x02 \x01(\x03R\x04rows\x12\x14\n" +
+	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\x12#\n" +
+	"\rqueued_micros\x18\x04 \x01(\x03R\fqueuedMicros\x12\x16\n" +
+	"\x06micros\x18\x05 \x01(\x03R\x06micros\x122\n" +
+	"\x06inputs\x18\x06 \x03(\v2\x1a.roost.cluster.InputReportR\x06inputs\"\x91\x01\n" +
+	"\vInputReport\x12\x12\n" +
+	"\x04rows\x18\x01 \x01(\x03R\x04rows\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12*\n" +
+	"\x11splits_from_cache\x18\x03 \x01(\x03R\x0fsplitsFromCache\x12,\n" +
+	"\x12splits_from_source\x18\x04 \x01(\x03R\x10splitsFromSource\"\x1a\n" +
+	"\bQueryRef\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"p\n" +
 	"\aContext\x12\x1f\n" +
 	"\vunix_micros\x18\x01 \x01(\x03R\n" +
 	"unixMicros\x12\x12\n" +
@@ -1237,7 +1918,7 @@ const file_cluster_proto_rawDesc = "" +
 	"\vmixed_zones\x18\x05 \x01(\bR\n" +
 	"mixedZones\"9\n" +
 	"\x06Layout\x12/\n" +
-	"\acolumns\x18\x01 \x03(\v2\x15.roost.cluster.ColumnR\acolumns\"\xcc\x02\n" +
+	"\acolumns\x18\x01 \x03(\v2\x15.roost.cluster.ColumnR\acolumns\"\xa8\x03\n" +
 	"\x05Split\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x18\n" +
@@ -1247,14 +1928,18 @@ const file_cluster_proto_rawDesc = "" +
 	"\tfile_rows\x18\x06 \x01(\x03R\bfileRows\x12\x14\n" +
 	"\x05bytes\x18\a \x01(\x03R\x05bytes\x12\x16\n" +
 	"\x06layout\x18\b \x01(\x05R\x06layout\x12A\n" +
-	"\tpartition\x18\t \x03(\v2#.roost.cluster.Split.PartitionEntryR\tpartition\x1a<\n" +
+	"\tpartition\x18\t \x03(\v2#.roost.cluster.Split.PartitionEntryR\tpartition\x12\x1b\n" +
+	"\tskip_head\x18\n" +
+	" \x01(\x03R\bskipHead\x12\x1b\n" +
+	"\tskip_tail\x18\v \x01(\x03R\bskipTail\x12 \n" +
+	"\vindivisible\x18\f \x01(\bR\vindivisible\x1a<\n" +
 	"\x0ePartitionEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"F\n" +
 	"\x05Frame\x12\x1f\n" +
 	"\vdata_header\x18\x02 \x01(\fR\n" +
 	"dataHeader\x12\x1c\n" +
-	"\tdata_body\x18\xe8\a \x01(\fR\bdataBody\"\xde\x02\n" +
+	"\tdata_body\x18\xe8\a \x01(\fR\bdataBody\"\xcb\x03\n" +
 	"\n" +
 	"NodeStatus\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12#\n" +
@@ -1267,12 +1952,18 @@ const file_cluster_proto_rawDesc = "" +
 	"\x0ecache_segments\x18\x06 \x01(\x03R\rcacheSegments\x12#\n" +
 	"\rpending_fills\x18\a \x01(\x03R\fpendingFills\x12*\n" +
 	"\x11splits_from_cache\x18\b \x01(\x03R\x0fsplitsFromCache\x12,\n" +
-	"\x12splits_from_source\x18\t \x01(\x03R\x10splitsFromSource2\x96\x01\n" +
+	"\x12splits_from_source\x18\t \x01(\x03R\x10splitsFromSource\x12!\n" +
+	"\fqueued_tasks\x18\n" +
+	" \x01(\x03R\vqueuedTasks\x12%\n" +
+	"\x0eexchange_bytes\x18\v \x01(\x03R\rexchangeBytes\x12!\n" +
+	"\fopen_queries\x18\f \x01(\x03R\vopenQueries2\x96\x01\n" +
 	"\vCoordinator\x12K\n" +
 	"\tHeartbeat\x12\x1f.roost.cluster.HeartbeatRequest\x1a\x1d.roost.cluster.HeartbeatReply\x12:\n" +
-	"\x05LogIn\x12\x1b.roost.cluster.LogInRequest\x1a\x14.roost.cluster.Empty2\xd2\x02\n" +
-	"\x06Worker\x122\n" +
-	"\x05Start\x12\x13.roost.cluster.Task\x1a\x14.roost.cluster.Empty\x126\n" +
+	"\x05LogIn\x12\x1b.roost.cluster.LogInRequest\x1a\x14.roost.cluster.Empty2\xc2\x03\n" +
+	"\x06Worker\x123\n" +
+	"\x03Run\x12\x13.roost.cluster.Task\x1a\x15.roost.cluster.Report0\x01\x123\n" +
+	"\x05Start\x12\x13.roost.cluster.Task\x1a\x15.roost.cluster.Report\x128\n" +
+	"\aRelease\x12\x17.roost.cluster.QueryRef\x1a\x14.roost.cluster.Empty\x126\n" +
 	"\x04Read\x12\x16.roost.cluster.TaskRef\x1a\x14.roost.cluster.Frame0\x01\x126\n" +
 	"\x06Cancel\x12\x16.roost.cluster.TaskRef\x1a\x14.roost.cluster.Empty\x121\n" +
 	"\x04Warm\x12\x13.roost.cluster.Scan\x1a\x14.roost.cluster.Empty\x126\n" +
@@ -1291,7 +1982,7 @@ func file_cluster_proto_rawDescGZIP() []byte {
 	return file_cluster_proto_rawDescData
 }
 
-var file_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_cluster_proto_goTypes = []any{
 	(*Empty)(nil),            // 0: roost.cluster.Empty
 	(*HeartbeatRequest)(nil), // 1: roost.cluster.HeartbeatRequest
@@ -1300,49 +1991,68 @@ var file_cluster_proto_goTypes = []any{
 	(*Root)(nil),             // 4: roost.cluster.Root
 	(*LogInRequest)(nil),     // 5: roost.cluster.LogInRequest
 	(*Task)(nil),             // 6: roost.cluster.Task
-	(*Context)(nil),          // 7: roost.cluster.Context
-	(*TaskRef)(nil),          // 8: roost.cluster.TaskRef
-	(*TableRef)(nil),         // 9: roost.cluster.TableRef
-	(*Scan)(nil),             // 10: roost.cluster.Scan
-	(*Column)(nil),           // 11: roost.cluster.Column
-	(*Layout)(nil),           // 12: roost.cluster.Layout
-	(*Split)(nil),            // 13: roost.cluster.Split
-	(*Frame)(nil),            // 14: roost.cluster.Frame
-	(*NodeStatus)(nil),       // 15: roost.cluster.NodeStatus
-	nil,                      // 16: roost.cluster.Split.PartitionEntry
+	(*Input)(nil),            // 7: roost.cluster.Input
+	(*Exchange)(nil),         // 8: roost.cluster.Exchange
+	(*Selection)(nil),        // 9: roost.cluster.Selection
+	(*Output)(nil),           // 10: roost.cluster.Output
+	(*FetchRequest)(nil),     // 11: roost.cluster.FetchRequest
+	(*Report)(nil),           // 12: roost.cluster.Report
+	(*InputReport)(nil),      // 13: roost.cluster.InputReport
+	(*QueryRef)(nil),         // 14: roost.cluster.QueryRef
+	(*Context)(nil),          // 15: roost.cluster.Context
+	(*TaskRef)(nil),          // 16: roost.cluster.TaskRef
+	(*TableRef)(nil),         // 17: roost.cluster.TableRef
+	(*Scan)(nil),             // 18: roost.cluster.Scan
+	(*Column)(nil),           // 19: roost.cluster.Column
+	(*Layout)(nil),           // 20: roost.cluster.Layout
+	(*Split)(nil),            // 21: roost.cluster.Split
+	(*Frame)(nil),            // 22: roost.cluster.Frame
+	(*NodeStatus)(nil),       // 23: roost.cluster.NodeStatus
+	nil,                      // 24: roost.cluster.Split.PartitionEntry
 }
 var file_cluster_proto_depIdxs = []int32{
 	3,  // 0: roost.cluster.HeartbeatRequest.applied:type_name -> roost.cluster.Settings
 	3,  // 1: roost.cluster.HeartbeatReply.settings:type_name -> roost.cluster.Settings
 	4,  // 2: roost.cluster.Settings.roots:type_name -> roost.cluster.Root
-	10, // 3: roost.cluster.Task.scans:type_name -> roost.cluster.Scan
-	7,  // 4: roost.cluster.Task.context:type_name -> roost.cluster.Context
-	11, // 5: roost.cluster.Scan.columns:type_name -> roost.cluster.Column
-	12, // 6: roost.cluster.Scan.layouts:type_name -> roost.cluster.Layout
-	13, // 7: roost.cluster.Scan.splits:type_name -> roost.cluster.Split
-	11, // 8: roost.cluster.Layout.columns:type_name -> roost.cluster.Column
-	16, // 9: roost.cluster.Split.partition:type_name -> roost.cluster.Split.PartitionEntry
-	1,  // 10: roost.cluster.Coordinator.Heartbeat:input_type -> roost.cluster.HeartbeatRequest
-	5,  // 11: roost.cluster.Coordinator.LogIn:input_type -> roost.cluster.LogInRequest
-	6,  // 12: roost.cluster.Worker.Start:input_type -> roost.cluster.Task
-	8,  // 13: roost.cluster.Worker.Read:input_type -> roost.cluster.TaskRef
-	8,  // 14: roost.cluster.Worker.Cancel:input_type -> roost.cluster.TaskRef
-	10, // 15: roost.cluster.Worker.Warm:input_type -> roost.cluster.Scan
-	9,  // 16: roost.cluster.Worker.Flush:input_type -> roost.cluster.TableRef
-	0,  // 17: roost.cluster.Worker.Status:input_type -> roost.cluster.Empty
-	2,  // 18: roost.cluster.Coordinator.Heartbeat:output_type -> roost.cluster.HeartbeatReply
-	0,  // 19: roost.cluster.Coordinator.LogIn:output_type -> roost.cluster.Empty
-	0,  // 20: roost.cluster.Worker.Start:output_type -> roost.cluster.Empty
-	14, // 21: roost.cluster.Worker.Read:output_type -> roost.cluster.Frame
-	0,  // 22: roost.cluster.Worker.Cancel:output_type -> roost.cluster.Empty
-	0,  // 23: roost.cluster.Worker.Warm:output_type -> roost.cluster.Empty
-	0,  // 24: roost.cluster.Worker.Flush:output_type -> roost.cluster.Empty
-	15, // 25: roost.cluster.Worker.Status:output_type -> roost.cluster.NodeStatus
-	18, // [18:26] is the sub-list for method output_type
-	10, // [10:18] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	7,  // 3: roost.cluster.Task.inputs:type_name -> roost.cluster.Input
+	15, // 4: roost.cluster.Task.context:type_name -> roost.cluster.Context
+	18, // 5: roost.cluster.Input.scan:type_name -> roost.cluster.Scan
+	8,  // 6: roost.cluster.Input.exchange:type_name -> roost.cluster.Exchange
+	9,  // 7: roost.cluster.Exchange.selection:type_name -> roost.cluster.Selection
+	10, // 8: roost.cluster.Exchange.outputs:type_name -> roost.cluster.Output
+	10, // 9: roost.cluster.FetchRequest.output:type_name -> roost.cluster.Output
+	9,  // 10: roost.cluster.FetchRequest.selection:type_name -> roost.cluster.Selection
+	13, // 11: roost.cluster.Report.inputs:type_name -> roost.cluster.InputReport
+	19, // 12: roost.cluster.Scan.columns:type_name -> roost.cluster.Column
+	20, // 13: roost.cluster.Scan.layouts:type_name -> roost.cluster.Layout
+	21, // 14: roost.cluster.Scan.splits:type_name -> roost.cluster.Split
+	19, // 15: roost.cluster.Layout.columns:type_name -> roost.cluster.Column
+	24, // 16: roost.cluster.Split.partition:type_name -> roost.cluster.Split.PartitionEntry
+	1,  // 17: roost.cluster.Coordinator.Heartbeat:input_type -> roost.cluster.HeartbeatRequest
+	5,  // 18: roost.cluster.Coordinator.LogIn:input_type -> roost.cluster.LogInRequest
+	6,  // 19: roost.cluster.Worker.Run:input_type -> roost.cluster.Task
+	6,  // 20: roost.cluster.Worker.Start:input_type -> roost.cluster.Task
+	14, // 21: roost.cluster.Worker.Release:input_type -> roost.cluster.QueryRef
+	16, // 22: roost.cluster.Worker.Read:input_type -> roost.cluster.TaskRef
+	16, // 23: roost.cluster.Worker.Cancel:input_type -> roost.cluster.TaskRef
+	18, // 24: roost.cluster.Worker.Warm:input_type -> roost.cluster.Scan
+	17, // 25: roost.cluster.Worker.Flush:input_type -> roost.cluster.TableRef
+	0,  // 26: roost.cluster.Worker.Status:input_type -> roost.cluster.Empty
+	2,  // 27: roost.cluster.Coordinator.Heartbeat:output_type -> roost.cluster.HeartbeatReply
+	0,  // 28: roost.cluster.Coordinator.LogIn:output_type -> roost.cluster.Empty
+	12, // 29: roost.cluster.Worker.Run:output_type -> roost.cluster.Report
+	12, // 30: roost.cluster.Worker.Start:output_type -> roost.cluster.Report
+	0,  // 31: roost.cluster.Worker.Release:output_type -> roost.cluster.Empty
+	22, // 32: roost.cluster.Worker.Read:output_type -> roost.cluster.Frame
+	0,  // 33: roost.cluster.Worker.Cancel:output_type -> roost.cluster.Empty
+	0,  // 34: roost.cluster.Worker.Warm:output_type -> roost.cluster.Empty
+	0,  // 35: roost.cluster.Worker.Flush:output_type -> roost.cluster.Empty
+	23, // 36: roost.cluster.Worker.Status:output_type -> roost.cluster.NodeStatus
+	27, // [27:37] is the sub-list for method output_type
+	17, // [17:27] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_cluster_proto_init() }
@@ -1356,7 +2066,7 @@ func file_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_proto_rawDesc), len(file_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -166,20 +166,28 @@ var Coordinator_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Worker_Start_FullMethodName  = "/roost.cluster.Worker/Start"
-	Worker_Read_FullMethodName   = "/roost.cluster.Worker/Read"
-	Worker_Cancel_FullMethodName = "/roost.cluster.Worker/Cancel"
-	Worker_Warm_FullMethodName   = "/roost.cluster.Worker/Warm"
-	Worker_Flush_FullMethodName  = "/roost.cluster.Worker/Flush"
-	Worker_Status_FullMethodName = "/roost.cluster.Worker/Status"
+	Worker_Run_FullMethodName     = "/roost.cluster.Worker/Run"
+	Worker_Start_FullMethodName   = "/roost.cluster.Worker/Start"
+	Worker_Release_FullMethodName = "/roost.cluster.Worker/Release"
+	Worker_Read_FullMethodName    = "/roost.cluster.Worker/Read"
+	Worker_Cancel_FullMethodName  = "/roost.cluster.Worker/Cancel"
+	Worker_Warm_FullMethodName    = "/roost.cluster.Worker/Warm"
+	Worker_Flush_FullMethodName   = "/roost.cluster.Worker/Flush"
+	Worker_Status_FullMethodName  = "/roost.cluster.Worker/Status"
 )
 
 // WorkerClient is the client API for Worker service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type WorkerClient interface {
-	// Start begins a task, and returns before it has rows.
-	Start(ctx context.Context, in *Task, opts ...grpc.CallOption) (*Empty, error)
+	// Run runs a task whose rows are not for a client. It sends an empty report when
+	// the task begins, and a full one when it ends.
+	Run(ctx context.Context, in *Task, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Report], error)
+	// Start begins a task of the last stage. It returns when the worker has the
+	// task's inputs, and so needs no other worker for it.
+	Start(ctx context.Context, in *Task, opts ...grpc.CallOption) (*Report, error)
+	// Release drops the rows that a query's earlier stages left.
+	Release(ctx context.Context, in *QueryRef, opts ...grpc.CallOption) (*Empty, error)
 	// Read streams a task's result, for a client that cannot reach the worker.
 	Read(ctx context.Context, in *TaskRef, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Frame], error)
 	// Cancel stops a task and forgets it.
@@ -199,10 +207,39 @@ func NewWorkerClient(cc grpc.ClientConnInterface) WorkerClient {
 	return &workerClient{cc}
 }
 
-func (c *workerClient) Start(ctx context.Context, in *Task, opts ...grpc.CallOption) (*Empty, error) {
+func (c *workerClient) Run(ctx context.Context, in *Task, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Report], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Worker_ServiceDesc.Streams[0], Worker_Run_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[Task, Report]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Worker_RunClient = grpc.ServerStreamingClient[Report]
+
+func (c *workerClient) Start(ctx context.Context, in *Task, opts ...grpc.CallOption) (*Report, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Report)
+	err := c.cc.Invoke(ctx, Worker_Start_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *workerClient) Release(ctx context.Context, in *QueryRef, opts ...grpc.CallOption) (*Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Empty)
-	err := c.cc.Invoke(ctx, Worker_Start_FullMethodName, in, out, cOpts...)
+	err := c.cc.Invoke(ctx, Worker_Release_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -211,7 +248,7 @@ func (c *workerClient) Start(ctx context.Context, in *Task, opts ...grpc.CallOpt
 
 func (c *workerClient) Read(ctx context.Context, in *TaskRef, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Frame], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Worker_ServiceDesc.Streams[0], Worker_Read_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Worker_ServiceDesc.Streams[1], Worker_Read_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -272,8 +309,14 @@ func (c *workerClient) Status(ctx context.Context, in *Empty, opts ...grpc.CallO
 // All implementations must embed UnimplementedWorkerServer
 // for forward compatibility.
 type WorkerServer interface {
-	// Start begins a task, and returns before it has rows.
-	Start(context.Context, *Task) (*Empty, error)
+	// Run runs a task whose rows are not for a client. It sends an empty report when
+	// the task begins, and a full one when it ends.
+	Run(*Task, grpc.ServerStreamingServer[Report]) error
+	// Start begins a task of the last stage. It returns when the worker has the
+	// task's inputs, and so needs no other worker for it.
+	Start(context.Context, *Task) (*Report, error)
+	// Release drops the rows that a query's earlier stages left.
+	Release(context.Context, *QueryRef) (*Empty, error)
 	// Read streams a task's result, for a client that cannot reach the worker.
 	Read(*TaskRef, grpc.ServerStreamingServer[Frame]) error
 	// Cancel stops a task and forgets it.
@@ -293,8 +336,14 @@ type WorkerServer interface {
 // pointer dereference when methods are called.
 type UnimplementedWorkerServer struct{}
 
-func (UnimplementedWorkerServer) Start(context.Context, *Task) (*Empty, error) {
+func (UnimplementedWorkerServer) Run(*Task, grpc.ServerStreamingServer[Report]) error {
+	return status.Error(codes.Unimplemented, "method Run not implemented")
+}
+func (UnimplementedWorkerServer) Start(context.Context, *Task) (*Report, error) {
 	return nil, status.Error(codes.Unimplemented, "method Start not implemented")
+}
+func (UnimplementedWorkerServer) Release(context.Context, *QueryRef) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method Release not implemented")
 }
 func (UnimplementedWorkerServer) Read(*TaskRef, grpc.ServerStreamingServer[Frame]) error {
 	return status.Error(codes.Unimplemented, "method Read not implemented")
@@ -332,6 +381,17 @@ func RegisterWorkerServer(s grpc.ServiceRegistrar, srv WorkerServer) {
 	s.RegisterService(&Worker_ServiceDesc, srv)
 }
 
+func _Worker_Run_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(Task)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(WorkerServer).Run(m, &grpc.GenericServerStream[Task, Report]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Worker_RunServer = grpc.ServerStreamingServer[Report]
+
 func _Worker_Start_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(Task)
 	if err := dec(in); err != nil {
@@ -346,6 +406,24 @@ func _Worker_Start_Handler(srv interface{}, ctx context.Context, dec func(interf
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(WorkerServer).Start(ctx, req.(*Task))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Worker_Release_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(QueryRef)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkerServer).Release(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Worker_Release_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkerServer).Release(ctx, req.(*QueryRef))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -445,6 +523,10 @@ var Worker_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Worker_Start_Handler,
 		},
 		{
+			MethodName: "Release",
+			Handler:    _Worker_Release_Handler,
+		},
+		{
 			MethodName: "Cancel",
 			Handler:    _Worker_Cancel_Handler,
 		},
@@ -462,6 +544,11 @@ var Worker_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Run",
+			Handler:       _Worker_Run_Handler,
+			ServerStreams: true,
+		},
 		{
 			StreamName:    "Read",
 			Handler:       _Worker_Read_Handler,

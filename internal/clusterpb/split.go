@@ -8,6 +8,11 @@ import "strconv"
 // Location names a split's place, whatever the file's version.
 func (s *Split) Location() string { return s.Path + "#" + strconv.FormatInt(s.FirstRow, 10) }
 
+// Span returns the rows of its file that a task reads: from first up to end.
+func (s *Split) Span() (first, end int64) {
+	return s.FirstRow + s.SkipHead, s.FirstRow + s.Rows - s.SkipTail
+}
+
 // TotalBytes is the size of splits in their source.
 func TotalBytes(splits []*Split) (bytes int64) {
 	for _, split := range splits {
@@ -22,6 +27,27 @@ func (s *Scan) With(splits []*Split, cacheable int) *Scan {
 		Location: s.Location, Columns: s.Columns, Layouts: s.Layouts, Needed: s.Needed, Shown: s.Shown,
 		Splits: splits, Cacheable: int32(cacheable),
 	}
+}
+
+// TableBytes is the size of the whole table in its source, whichever splits are read.
+func (s *Scan) TableBytes() (bytes int64) {
+	for _, column := range s.Columns {
+		bytes += column.Bytes
+	}
+	return bytes
+}
+
+// NeededBytes is about how much of the source the scan reads.
+func (s *Scan) NeededBytes() int64 {
+	var needed, bytes float64
+	for _, j := range s.Needed {
+		needed += float64(s.Columns[j].Bytes)
+	}
+	for _, split := range s.Splits {
+		first, end := split.Span()
+		bytes += float64(split.Bytes) * float64(end-first) / float64(max(split.Rows, 1))
+	}
+	return int64(bytes * needed / float64(max(s.TableBytes(), 1)))
 }
 
 // AllColumns returns the position of every column.

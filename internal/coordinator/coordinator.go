@@ -5,9 +5,11 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
@@ -20,7 +22,9 @@ import (
 	"github.com/roost-sql/roost/internal/connector/parquet"
 	"github.com/roost-sql/roost/internal/fileversion"
 	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/planner"
 	"github.com/roost-sql/roost/internal/release"
+	"github.com/roost-sql/roost/internal/stats"
 	"github.com/roost-sql/roost/internal/wire"
 	"github.com/roost-sql/roost/scheduler"
 )
@@ -32,7 +36,14 @@ type Source struct{ Schema, Path string }
 type Options struct {
 	Sources []Source
 	// SplitBytes is where large files are cut. The default is parquet.DefaultSplitBytes.
-	SplitBytes    int64
+	SplitBytes int64
+	Limits     planner.Limits
+	// MaxQueryTime, if set, ends a query that runs longer.
+	MaxQueryTime time.Duration
+	// WorkerTimeout is how long a silent worker stays in the cluster. The default is cluster.HeartbeatTimeout.
+	WorkerTimeout time.Duration
+	// StatisticsDir keeps what ANALYZE finds.
+	StatisticsDir string
 	Administrator auth.Administrator
 	// Secret is the cluster secret.
 	Secret string
@@ -51,6 +62,8 @@ type Coordinator struct {
 	binder    *binder
 	// statements is keyed by their text.
 	statements *cache.Memory[string, *statement]
+	plans      *cache.Memory[planKey, *planner.Plan]
+	analyses   *stats.Store
 
 	relayedBytes atomic.Int64
 }
@@ -60,12 +73,17 @@ var _ cluster.Coordinator = (*Coordinator)(nil)
 // planningMemory is for a kernel that sees no rows.
 const planningMemory = 1 << 30
 
+// heartbeatsPerTimeout is how many heartbeats in a row a worker must miss to be lost.
+const heartbeatsPerTimeout = 10
+
 // New returns a coordinator with no workers.
 func New(ctx context.Context, options Options) (*Coordinator, error) {
 	if options.SplitBytes == 0 {
 		options.SplitBytes = parquet.DefaultSplitBytes
 	}
+	options.WorkerTimeout = cmp.Or(options.WorkerTimeout, cluster.HeartbeatTimeout)
 	settings := &clusterpb.Settings{
+		HeartbeatMicros:  min(options.WorkerTimeout/heartbeatsPerTimeout, cluster.HeartbeatInterval).Microseconds(),
 		Release:          release.Version,
 		PasswordRequired: options.Administrator.Password != "",
 		TokenSalt:        options.Administrator.Salt(options.Secret),
@@ -88,9 +106,11 @@ func New(ctx context.Context, options Options) (*Coordinator, error) {
 		settings:   settings,
 		kernel:     k,
 		catalog:    catalog.New(),
-		scheduler:  scheduler.New(scheduler.NewMembership(options.Dial, options.Log)),
+		scheduler:  scheduler.New(scheduler.NewMembership(options.Dial, options.WorkerTimeout, options.Log)),
 		binder:     newBinder(k),
 		statements: cache.NewMemory[string, *statement](64 << 20),
+		plans:      cache.NewMemory[planKey, *planner.Plan](128 << 20),
+		analyses:   stats.NewStore(options.StatisticsDir),
 	}
 	connector := parquet.New(k, settings.Roots, options.SplitBytes)
 	for i, source := range options.Sources {
@@ -116,9 +136,9 @@ func (c *Coordinator) LogIn(_ context.Context, user, password string) error {
 // Heartbeat implements cluster.Coordinator.
 func (c *Coordinator) Heartbeat(ctx context.Context, report *clusterpb.HeartbeatRequest) (*clusterpb.HeartbeatReply, error) {
 	want, has := c.settings, report.Applied
-	if has.GetRelease() == want.Release && has.PasswordRequired == want.PasswordRequired &&
+	if has.GetRelease() == want.Release && has.PasswordRequired == want.PasswordRequired && has.HeartbeatMicros == want.HeartbeatMicros &&
 		slices.Equal(has.TokenSalt, want.TokenSalt) && slices.EqualFunc(has.Roots, want.Roots, clusterpb.SameRoot) {
-		return &clusterpb.HeartbeatReply{Joined: true}, c.scheduler.Heartbeat(ctx, report)
+		return &clusterpb.HeartbeatReply{Joined: true, Ended: c.scheduler.Ended(report.Queries)}, c.scheduler.Heartbeat(ctx, report)
 	}
 	settings := proto.CloneOf(want)
 	for _, root := range settings.Roots {
@@ -133,12 +153,13 @@ func (c *Coordinator) Heartbeat(ctx context.Context, report *clusterpb.Heartbeat
 
 // Relay passes on a task's result, for a client that does not go to the worker.
 func (c *Coordinator) Relay(ctx context.Context, workerID, taskID string, send func(*wire.Frame) error) error {
-	worker, err := c.scheduler.Find(workerID)
-	if err != nil {
-		return err
-	}
-	return worker.Read(ctx, taskID, func(frame *wire.Frame) error {
+	return c.scheduler.Read(ctx, workerID, taskID, func(frame *wire.Frame) error {
 		c.relayedBytes.Add(int64(frame.Len()))
 		return send(frame)
 	})
+}
+
+// Fetch implements cluster.Coordinator.
+func (c *Coordinator) Fetch(ctx context.Context, request *clusterpb.FetchRequest, send func(*wire.Frame) error) error {
+	return c.scheduler.Fetch(ctx, request, send)
 }

@@ -8,12 +8,10 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/planner"
 	"github.com/roost-sql/roost/internal/sqltree"
-	"github.com/roost-sql/roost/scheduler"
 )
 
 // maxBindTime ends the binding of a query that slips past the limits on size.
@@ -28,7 +26,7 @@ type Request struct {
 	Values []sqltree.Item
 	// OneEndpoint is for clients that read only the first.
 	OneEndpoint bool
-	// ForEffect runs a procedure and returns no rows. It refuses a query.
+	// ForEffect runs a command, such as CALL, and returns no rows. It refuses a query.
 	ForEffect bool
 }
 
@@ -48,53 +46,62 @@ type Endpoint struct {
 	Location string
 }
 
-// Execute starts a statement. A procedure has finished when it returns.
+// Execute starts a statement. A command, and all but the last stage of a query, have finished when it returns.
 func (c *Coordinator) Execute(ctx context.Context, request Request) (*Result, error) {
-	session := request.Session.WithDefaults()
 	s, err := c.parse(ctx, request.SQL)
 	if err != nil {
 		return nil, err
 	}
-	values, err := s.match(request.Values)
-	if err != nil {
+	call := invocation{statement: s, session: request.Session.WithDefaults(), oneEndpoint: request.OneEndpoint, began: time.Now()}
+	if call.values, err = s.match(request.Values); err != nil {
 		return nil, err
 	}
-	tree := s.query
-	if s.procedure != nil {
-		if tree, err = c.call(ctx, s, session, values); err != nil || request.ForEffect {
-			return nil, err
-		}
-	} else if request.ForEffect {
+	if s.command == nil && request.ForEffect {
 		return nil, fault.User.Errorf("this statement is a query, so it must be run as one and not as an update")
+	} else if s.command == nil {
+		return c.start(ctx, s.query, call)
 	}
+	rows, err := s.command.run(c, ctx, call)
+	if err != nil || request.ForEffect {
+		return nil, err
+	}
+	call.began = time.Now() // the work is done, whatever it took
+	return c.start(ctx, sqltree.Rows(s.command.columns, rows), call)
+}
 
-	q, bound, err := c.bind(ctx, tree, session, values)
-	if fault.ClassOf(err) == fault.User && narrowIntegers(values) {
-		q, bound, err = c.bind(ctx, tree, session, values)
-	}
+// An invocation is one run of a statement.
+type invocation struct {
+	*statement
+	session     Session
+	values      map[string]sqltree.Expr
+	oneEndpoint bool
+	began       time.Time
+}
+
+func (c *Coordinator) start(ctx context.Context, tree *sqltree.Query, call invocation) (*Result, error) {
+	plan, q, err := c.plan(ctx, tree, call)
 	if err != nil {
 		return nil, err
 	}
-	plan := planner.New(q.Resolved, q.snapshots, bound.reads)
-	sql := q.template.Wrap(bound.Before, bound.After)
-	stage := scheduler.Stage{Task: &clusterpb.Task{
-		Text: sql.Text, Slots: sql.Slots, Scans: plan.Scans, Schema: bound.schemaBytes,
-		TimeZone: session.TimeZone, Context: q.settings.Context,
-		Unordered: plan.Unordered, Positional: plan.Positional, EarlyStopRows: plan.EarlyStopRows,
-	}}
-	if plan.Divisible && !request.OneEndpoint {
-		stage.Divisible = q.snapshots[0]
-	}
-	placements, err := c.scheduler.Start(ctx, stage)
+	placements, err := c.scheduler.Start(ctx, q)
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{QueryID: rand.Text(), Schema: bound.schemaBytes, Ordered: plan.Ordered}
+	result := &Result{QueryID: rand.Text(), Schema: q.Schema, Ordered: plan.Ordered}
 	for _, p := range placements {
 		result.Endpoints = append(result.Endpoints, Endpoint{p.Member.ID, p.TaskID, p.Member.Location})
 	}
-	c.options.Log.Debug("query started", zap.String("query_id", result.QueryID), zap.Int("endpoints", len(placements)))
+	c.options.Log.Debug("query started", zap.String("query_id", result.QueryID), zap.Int("stages", len(plan.Stages)), zap.Int("endpoints", len(placements)))
 	return result, nil
+}
+
+// bindWith is bind for a statement that is to run.
+func (c *Coordinator) bindWith(ctx context.Context, tree *sqltree.Query, call invocation) (*query, *binding, error) {
+	q, bound, err := c.bind(ctx, tree, call.session, call.values)
+	if fault.ClassOf(err) == fault.User && narrowIntegers(call.values) {
+		return c.bind(ctx, tree, call.session, call.values)
+	}
+	return q, bound, err
 }
 
 func (c *Coordinator) bind(ctx context.Context, tree *sqltree.Query, session Session, values map[string]sqltree.Expr) (*query, *binding, error) {

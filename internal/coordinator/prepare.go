@@ -27,17 +27,22 @@ func (c *Coordinator) Prepare(ctx context.Context, session Session, sql string) 
 	if err != nil {
 		return nil, err
 	}
-	tree, types := s.query, make([]arrow.DataType, len(s.parameters))
-	if s.procedure != nil {
-		tree = sqltree.Rows(s.procedure.columns, nil)
-	} else if len(s.parameters) > 0 {
-		return c.prepareWithParameters(ctx, s, session)
+	prepared := &Prepared{Parameters: parameterSchema(s.parameters, make([]arrow.DataType, len(s.parameters)))}
+	if len(s.parameters) > 0 && (s.command == nil || s.aboutQuery) {
+		if prepared, err = c.prepareWithParameters(ctx, s, session); err != nil || s.command == nil {
+			return prepared, err
+		}
+	}
+	tree := s.query
+	if s.command != nil {
+		tree = sqltree.Rows(s.command.columns, nil)
 	}
 	_, bound, err := c.bind(ctx, tree, session, nil)
 	if err != nil {
 		return nil, err
 	}
-	return &Prepared{bound.Schema, parameterSchema(s.parameters, types)}, nil
+	prepared.Result = bound.Schema
+	return prepared, nil
 }
 
 // maxProbedParameters bounds how often one statement is bound to find their types.

@@ -14,20 +14,25 @@ import (
 	"github.com/roost-sql/roost/internal/sqltree"
 )
 
-// A procedure does its work on the coordinator. Its rows then leave as the
-// result of a constant query, like any other.
+// A command does its work on the coordinator. Its rows then leave as the result
+// of a constant query, like any other.
+type command struct {
+	columns []sqltree.RowColumn
+	run     func(*Coordinator, context.Context, invocation) ([][]sqltree.Expr, error)
+}
+
+// A procedure is a command that CALL runs.
 type procedure struct {
-	columns    []sqltree.RowColumn
+	command
 	takesTable bool
-	run        func(*Coordinator, context.Context, catalog.Table) ([][]sqltree.Expr, error)
 }
 
 var procedures = map[string]*procedure{
-	"system.warm":  {columnsOf("table VARCHAR", "splits BIGINT", "rows BIGINT"), true, (*Coordinator).warm},
-	"system.flush": {columnsOf("table VARCHAR"), true, (*Coordinator).flush},
-	"system.status": {columnsOf("node VARCHAR", "location VARCHAR", "running_tasks BIGINT", "result_bytes BIGINT",
-		"spool_bytes BIGINT", "cache_bytes BIGINT", "cache_segments BIGINT", "pending_fills BIGINT",
-		"splits_from_cache BIGINT", "splits_from_source BIGINT"), false, (*Coordinator).status},
+	"system.warm":  {command{columnsOf("table VARCHAR", "splits BIGINT", "rows BIGINT"), (*Coordinator).warm}, true},
+	"system.flush": {command{columnsOf("table VARCHAR"), (*Coordinator).flush}, true},
+	"system.status": {command{columnsOf("node VARCHAR", "location VARCHAR", "running_tasks BIGINT", "queued_tasks BIGINT",
+		"open_queries BIGINT", "result_bytes BIGINT", "exchange_bytes BIGINT", "spool_bytes BIGINT", "cache_bytes BIGINT",
+		"cache_segments BIGINT", "pending_fills BIGINT", "splits_from_cache BIGINT", "splits_from_source BIGINT"), (*Coordinator).status}, false},
 }
 
 func columnsOf(definitions ...string) []sqltree.RowColumn {
@@ -38,40 +43,36 @@ func columnsOf(definitions ...string) []sqltree.RowColumn {
 	return columns
 }
 
-func findProcedure(call *sqltree.Call) (p *procedure, argument sqltree.Expr, err error) {
+func findProcedure(call *sqltree.Call) (_ *command, argument sqltree.Expr, err error) {
 	name := strings.ToLower(strings.Join(call.Path, "."))
-	switch p = procedures[name]; {
+	p := procedures[name]
+	switch {
 	case p == nil:
 		return nil, nil, fault.User.Errorf("there is no procedure %q; there are %s", name, strings.Join(slices.Sorted(maps.Keys(procedures)), ", "))
 	case !p.takesTable && len(call.Args) > 0:
 		return nil, nil, fault.User.Errorf("%s takes no arguments", name)
 	case !p.takesTable:
-		return p, nil, nil
+		return &p.command, nil, nil
 	case len(call.Args) != 1:
 		return nil, nil, fault.User.Errorf("%s takes the name of a table, as in CALL %[1]s('orders')", name)
 	}
-	return p, call.Args[0].Expr, nil
+	return &p.command, call.Args[0].Expr, nil
 }
 
-// call runs the statement's procedure, and returns the query for its result.
-func (c *Coordinator) call(ctx context.Context, s *statement, session Session, values map[string]sqltree.Expr) (*sqltree.Query, error) {
-	var table catalog.Table
-	if s.procedure.takesTable {
-		argument := s.argument
-		if parameter, ok := argument.(*sqltree.Parameter); ok {
-			argument = values[parameter.Name]
-		}
-		name, ok := argument.(*sqltree.Literal)
-		if !ok || name.Kind != sqltree.StringLiteral {
-			return nil, fault.User.Errorf("give the table's name as a string, such as 'orders' or 'sales.orders'")
-		}
-		var err error
-		if table, err = c.findTable(ctx, session, name.Text); err != nil {
-			return nil, err
-		}
+// tableOf returns the table that a command was given.
+func (c *Coordinator) tableOf(ctx context.Context, call invocation) (catalog.Table, error) {
+	if call.table != nil {
+		return c.catalog.Lookup(call.session.Schema).Table(ctx, call.table)
 	}
-	rows, err := s.procedure.run(c, ctx, table)
-	return sqltree.Rows(s.procedure.columns, rows), err
+	argument := call.argument
+	if parameter, ok := argument.(*sqltree.Parameter); ok {
+		argument = call.values[parameter.Name]
+	}
+	name, ok := argument.(*sqltree.Literal)
+	if !ok || name.Kind != sqltree.StringLiteral {
+		return catalog.Table{}, fault.User.Errorf("give the table's name as a string, such as 'orders' or 'sales.orders'")
+	}
+	return c.findTable(ctx, call.session, name.Text)
 }
 
 // findTable takes a name as SQL would write it, or else as the folder has it.
@@ -81,12 +82,8 @@ func (c *Coordinator) findTable(ctx context.Context, session Session, name strin
 	if err == nil {
 		return table, nil
 	}
-	if q, parseErr := c.parseQuery(ctx, "TABLE "+name); parseErr == nil {
-		if block, ok := q.Body.(*sqltree.Select); ok {
-			if from, ok := block.From.(*sqltree.Table); ok {
-				return lookup.Table(ctx, from.Path)
-			}
-		}
+	if path, parseErr := c.parseTableName(ctx, name); parseErr == nil {
+		return lookup.Table(ctx, path)
 	}
 	return table, err
 }
@@ -94,7 +91,11 @@ func (c *Coordinator) findTable(ctx context.Context, session Session, name strin
 // settleWait is how long warming waits for files that have just been written.
 const settleWait = 5 * time.Second
 
-func (c *Coordinator) warm(ctx context.Context, table catalog.Table) ([][]sqltree.Expr, error) {
+func (c *Coordinator) warm(ctx context.Context, call invocation) ([][]sqltree.Expr, error) {
+	table, err := c.tableOf(ctx, call)
+	if err != nil {
+		return nil, err
+	}
 	snapshot, err := settledSnapshot(ctx, table)
 	if err != nil {
 		return nil, err
@@ -104,7 +105,7 @@ func (c *Coordinator) warm(ctx context.Context, table catalog.Table) ([][]sqltre
 		rows += split.Rows
 	}
 	summary := []sqltree.Expr{sqltree.String(table.String()), sqltree.Int(int64(len(snapshot.Scan.Splits))), sqltree.Int(rows)}
-	return [][]sqltree.Expr{summary}, c.scheduler.Warm(ctx, snapshot)
+	return [][]sqltree.Expr{summary}, c.scheduler.Warm(ctx, snapshot, snapshot.Scan.TableBytes() <= c.options.Limits.BroadcastBytes)
 }
 
 func settledSnapshot(ctx context.Context, table catalog.Table) (*connector.Snapshot, error) {
@@ -128,16 +129,21 @@ func settledSnapshot(ctx context.Context, table catalog.Table) (*connector.Snaps
 	}
 }
 
-func (c *Coordinator) flush(ctx context.Context, table catalog.Table) ([][]sqltree.Expr, error) {
+func (c *Coordinator) flush(ctx context.Context, call invocation) ([][]sqltree.Expr, error) {
+	table, err := c.tableOf(ctx, call)
+	if err != nil {
+		return nil, err
+	}
 	table.Forget()
 	return [][]sqltree.Expr{{sqltree.String(table.String())}}, c.scheduler.Flush(ctx, table.Location())
 }
 
-func (c *Coordinator) status(ctx context.Context, _ catalog.Table) ([][]sqltree.Expr, error) {
+func (c *Coordinator) status(ctx context.Context, _ invocation) ([][]sqltree.Expr, error) {
 	row := func(node, location string, s *clusterpb.NodeStatus) []sqltree.Expr {
 		values := []sqltree.Expr{sqltree.String(node), sqltree.String(location)}
 		for _, n := range []int64{
-			s.RunningTasks, s.ResultBytes, s.SpoolBytes, s.CacheBytes, s.CacheSegments, s.PendingFills, s.SplitsFromCache, s.SplitsFromSource,
+			s.RunningTasks, s.QueuedTasks, s.OpenQueries, s.ResultBytes, s.ExchangeBytes, s.SpoolBytes,
+			s.CacheBytes, s.CacheSegments, s.PendingFills, s.SplitsFromCache, s.SplitsFromSource,
 		} {
 			values = append(values, sqltree.Int(n))
 		}

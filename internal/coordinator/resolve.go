@@ -18,6 +18,7 @@ import (
 type query struct {
 	planner.Resolved
 	template  sqltree.Template
+	tables    []catalog.Table       // by slot
 	snapshots []*connector.Snapshot // by slot
 	settings  kernel.Settings
 }
@@ -32,7 +33,7 @@ func (c *Coordinator) resolve(ctx context.Context, tree *sqltree.Query, session 
 	if err != nil {
 		return nil, err
 	}
-	q := &query{Resolved: resolved, template: sqltree.Print(resolved.Query)}
+	q := &query{Resolved: resolved, tables: n.tables, template: sqltree.Print(resolved.Query)}
 	q.settings = kernel.Settings{TimeZone: session.TimeZone, SignedOnly: session.SignedOnly}
 	if resolved.ReadsContext {
 		q.settings.Context = &clusterpb.Context{UnixMicros: began.UnixMicro(), User: session.User, Catalog: catalog.Name, Schema: session.Schema}

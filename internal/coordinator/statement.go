@@ -12,23 +12,44 @@ import (
 	"github.com/roost-sql/roost/internal/sqltree"
 )
 
-// A statement is checked text: a query, or a call of a procedure. It depends on
-// no session and no table, so it is shared between all who send that text.
+// A statement is checked text: a query, or a command. It depends on no session
+// and no table, so it is shared between all who send that text.
 type statement struct {
+	// query is the statement, or what a command is about. For CALL, it only holds the parameters.
 	query      *sqltree.Query
 	parameters []string
 
-	procedure *procedure
-	argument  sqltree.Expr
+	command *command
+	// A command about a table has its name as written, or the argument of a CALL.
+	table    []string
+	argument sqltree.Expr
+	// aboutQuery is for a command such as EXPLAIN.
+	aboutQuery bool
 }
 
 func (c *Coordinator) parse(ctx context.Context, sql string) (*statement, error) {
 	if known, ok := c.statements.Get(sql); ok {
 		return known, nil
 	}
-	s := &statement{}
+	s := &statement{query: sqltree.SelectFrom(nil, sqltree.Null())}
 	var err error
-	if s.query, err = c.parseQuery(ctx, sql); errors.Is(err, kernel.ErrNotQuery) {
+	if rest, ok := afterWords(sql, "EXPLAIN"); ok {
+		s.command = explainCommand
+		if analyzed, ok := afterWords(rest, "ANALYZE"); ok {
+			s.command, rest = explainAnalyzeCommand, analyzed
+		}
+		err = c.parseSubject(ctx, rest, s)
+	} else if rest, ok := afterWords(sql, "SHOW", "STATS", "FOR"); ok {
+		s.command = showStatsCommand
+		if _, isQuery := afterWords(rest, "("); isQuery {
+			err = c.parseSubject(ctx, rest, s)
+		} else {
+			s.table, err = c.parseTableName(ctx, rest)
+		}
+	} else if rest, ok := afterWords(sql, "ANALYZE"); ok {
+		s.command = analyzeCommand
+		s.table, err = c.parseTableName(ctx, rest)
+	} else if s.query, err = c.parseQuery(ctx, sql); errors.Is(err, kernel.ErrNotQuery) {
 		err = c.parseCall(ctx, sql, s)
 	} else if err == nil {
 		err = sqltree.Check(s.query)
@@ -50,6 +71,49 @@ func (c *Coordinator) parseQuery(ctx context.Context, sql string) (*sqltree.Quer
 	return sqltree.Decode(syntax)
 }
 
+// afterWords reports whether sql begins with these words, and returns it with
+// spaces in their place, so that an error's line and column are the user's.
+func afterWords(sql string, words ...string) (rest string, ok bool) {
+	for token := range sqltext.Tokens(sql) {
+		if !token.Is(words[0]) {
+			break
+		}
+		end := token.Offset + len(token.Text)
+		sql = sql[:token.Offset] + strings.Repeat(" ", len(token.Text)) + sql[end:]
+		if words = words[1:]; len(words) == 0 {
+			return sql, true
+		}
+	}
+	return "", false
+}
+
+// parseSubject reads the query that a command is about.
+func (c *Coordinator) parseSubject(ctx context.Context, sql string, s *statement) (err error) {
+	s.aboutQuery = true
+	if statements, _ := sqltext.Statements(sql + "\n;"); len(statements) == 0 {
+		return errNoSubject
+	}
+	if s.query, err = c.parseQuery(ctx, sql); errors.Is(err, kernel.ErrNotQuery) {
+		return errNoSubject
+	} else if err != nil {
+		return err
+	}
+	return sqltree.Check(s.query)
+}
+
+var errNoSubject = fault.User.Errorf("a query must follow, as in EXPLAIN SELECT count(*) FROM orders")
+
+func (c *Coordinator) parseTableName(ctx context.Context, name string) ([]string, error) {
+	if q, err := c.parseQuery(ctx, "TABLE "+name); err == nil && q.OrderBy == nil && q.Limit == nil && q.Offset == nil {
+		if block, ok := q.Body.(*sqltree.Select); ok {
+			if from, ok := block.From.(*sqltree.Table); ok {
+				return from.Path, nil
+			}
+		}
+	}
+	return nil, fault.User.Errorf("the name of one table must follow, as in ANALYZE orders or SHOW STATS FOR orders")
+}
+
 // parseCall reads CALL p(x) as SELECT p(x), which is all the grammar it needs.
 func (c *Coordinator) parseCall(ctx context.Context, sql string, s *statement) (err error) {
 	if statements, _ := sqltext.Statements(sql + "\n;"); len(statements) != 1 {
@@ -61,7 +125,7 @@ func (c *Coordinator) parseCall(ctx context.Context, sql string, s *statement) (
 	case "SELECT", "FROM", "PIVOT", "WITH", "(":
 		return fault.User.Errorf("only queries are supported, and a PIVOT must list its values with IN (...)")
 	default:
-		return fault.User.Errorf("%s statements are not supported; Roost runs queries and CALL", verb)
+		return fault.User.Errorf("%s statements are not supported; Roost runs queries, EXPLAIN, ANALYZE, SHOW STATS and CALL", verb)
 	}
 	if s.query, err = c.parseQuery(ctx, "SELECT"+sql[tokens[0].Offset+len("CALL"):]); err != nil {
 		return err
@@ -76,6 +140,6 @@ func (c *Coordinator) parseCall(ctx context.Context, sql string, s *statement) (
 	if call == nil {
 		return fault.User.Errorf("CALL needs a procedure, such as system.status()")
 	}
-	s.procedure, s.argument, err = findProcedure(call)
+	s.command, s.argument, err = findProcedure(call)
 	return err
 }

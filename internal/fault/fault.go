@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -25,6 +26,7 @@ const (
 	External                     // a source is damaged or cannot be read
 	Conflict                     // a source changed under the query; run it again
 	Unavailable                  // a node cannot be reached; try again
+	Lost                         // a worker no longer has some rows, which can be made again
 	Canceled                     // the caller gave up
 	Timeout                      // the caller's deadline passed
 )
@@ -39,6 +41,7 @@ var codeOf = map[Class]codes.Code{
 	External:        codes.FailedPrecondition,
 	Conflict:        codes.Aborted,
 	Unavailable:     codes.Unavailable,
+	Lost:            codes.DataLoss,
 	Canceled:        codes.Canceled,
 	Timeout:         codes.DeadlineExceeded,
 }
@@ -53,6 +56,11 @@ func (c *classified) Unwrap() error { return c.error }
 // Errorf is fmt.Errorf for an error of this class.
 func (c Class) Errorf(format string, args ...any) error {
 	return &classified{c, fmt.Errorf(format, args...)}
+}
+
+// OverTime is the error of a query that ran past its limit, on whichever node notices.
+func OverTime(limit time.Duration) error {
+	return Resources.Errorf("the query ran for more than %v, which is the limit that --max-query-time sets", limit)
 }
 
 // ClassOf returns the outermost class in err's chain.

@@ -7,8 +7,29 @@ package kernel
 // The bindings wrap these only behind a build tag. Handles are opaque pointers.
 void *duckdb_to_arrow_schema(void *options, void **types, char **names, uint64_t count, void *out);
 void *duckdb_data_chunk_to_arrow(void *options, void *chunk, void *out);
+void *duckdb_schema_from_arrow(void *connection, void *schema, void **out);
+void *duckdb_data_chunk_from_arrow(void *connection, void *array, void *schema, void **out);
+void duckdb_destroy_arrow_converted_schema(void **schema);
 const char *duckdb_error_data_message(void *error);
 void duckdb_destroy_error_data(void **error);
+
+// The ArrowArray of the C data interface.
+typedef struct array {
+	int64_t length, null_count, offset, n_buffers, n_children;
+	void *buffers, *children, *dictionary;
+	void (*release)(struct array *);
+	void *private_data;
+} array;
+
+static void keep(array *a) { a->release = NULL; }
+
+// The kernel ties an array's life to that of its first column. So it gets a copy
+// that frees nothing, and the caller frees the array after the chunk.
+static void *borrow_chunk(void *connection, void *exported, void *schema, void **out) {
+	array loan = *(array *)exported;
+	loan.release = keep;
+	return duckdb_data_chunk_from_arrow(connection, &loan, schema, out);
+}
 */
 import "C"
 
@@ -54,6 +75,36 @@ func arrowBatch(options duckdb.ArrowOptions, chunk duckdb.DataChunk, schema *arr
 	}
 	defer cdata.ReleaseCArrowArray((*cdata.CArrowArray)(out))
 	return cdata.ImportCRecordBatchWithSchema((*cdata.CArrowArray)(out), schema)
+}
+
+// withChunk shows use a batch as a chunk, which is good only during the call.
+func (c *connection) withChunk(batch arrow.RecordBatch, schema importedSchema, use func(duckdb.DataChunk) error) error {
+	exported := C.calloc(1, C.size_t(unsafe.Sizeof(cdata.CArrowArray{})))
+	defer C.free(exported)
+	cdata.ExportArrowRecordBatch(batch, (*cdata.CArrowArray)(exported), nil)
+	defer cdata.ReleaseCArrowArray((*cdata.CArrowArray)(exported))
+	var chunk duckdb.DataChunk
+	if err := takeError(C.borrow_chunk(c.handle.Ptr, exported, schema.handle, &chunk.Ptr)); err != nil { //nolint:gocritic // as in takeError
+		return err
+	}
+	defer duckdb.DestroyDataChunk(&chunk)
+	return use(chunk)
+}
+
+// An importedSchema says how the kernel reads batches. It must be destroyed.
+type importedSchema struct{ handle unsafe.Pointer }
+
+func (c *connection) importSchema(schema *arrow.Schema) (imported importedSchema, err error) {
+	exported := C.calloc(1, C.size_t(unsafe.Sizeof(cdata.CArrowSchema{})))
+	defer C.free(exported)
+	cdata.ExportArrowSchema(schema, (*cdata.CArrowSchema)(exported))
+	defer cdata.ReleaseCArrowSchema((*cdata.CArrowSchema)(exported))
+	err = takeError(C.duckdb_schema_from_arrow(c.handle.Ptr, exported, &imported.handle)) //nolint:gocritic // as in takeError
+	return imported, err
+}
+
+func (s importedSchema) destroy() {
+	C.duckdb_destroy_arrow_converted_schema(&s.handle) //nolint:gocritic // as in takeError
 }
 
 func takeError(data unsafe.Pointer) error {

@@ -25,6 +25,9 @@ type Settings struct {
 	SignedOnly bool
 	// Context is needed by a statement that calls a function for which ReadsContext holds.
 	Context *clusterpb.Context
+
+	// lossless makes batches that only another kernel can read.
+	lossless bool
 }
 
 // A connection serves one statement and is interrupted when its context ends.
@@ -54,6 +57,9 @@ func (k *Kernel) connect(ctx context.Context, s Settings) (*connection, error) {
 	}
 	if s.Unordered {
 		setup.WriteString("SET SESSION preserve_insertion_order = false;")
+	}
+	if s.lossless {
+		setup.WriteString("SET SESSION arrow_lossless_conversion = true;")
 	}
 	if s.Context != nil {
 		setup.WriteString(setContext(s.Context))
@@ -124,8 +130,11 @@ func (c *connection) failure(message string) error {
 }
 
 // Exec runs statements for their effect.
-func (k *Kernel) Exec(ctx context.Context, sql string) error {
-	c, err := k.connect(ctx, Settings{})
+func (k *Kernel) Exec(ctx context.Context, sql string) error { return k.ExecWith(ctx, Settings{}, sql) }
+
+// ExecWith is Exec with settings.
+func (k *Kernel) ExecWith(ctx context.Context, settings Settings, sql string) error {
+	c, err := k.connect(ctx, settings)
 	if err != nil {
 		return err
 	}

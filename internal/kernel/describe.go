@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -39,17 +40,12 @@ func (k *Kernel) Describe(ctx context.Context, settings Settings, sql string) (O
 	defer destroyTypes(types)
 
 	var out Output
-	casts, positions := make([]string, len(types)), make([]string, len(types))
-	for i, t := range types {
-		positions[i] = fmt.Sprintf("c%d", i)
-		casts[i] = positions[i]
-		for _, r := range replacementsIn(t, settings.SignedOnly) {
-			casts[i] = fmt.Sprintf("replace_type(%s, NULL::%s, NULL::%s)", casts[i], r.from, r.to)
-		}
+	replace := replacements
+	if settings.SignedOnly {
+		replace = maps.Clone(replacements)
+		maps.Copy(replace, widenings)
 	}
-	if !slices.Equal(casts, positions) {
-		out.Before = "SELECT " + strings.Join(casts, ", ") + " FROM ("
-		out.After = ") AS result(" + strings.Join(positions, ", ") + ")"
+	if out.Before, out.After = castsAround(types, replace); out.Before != "" {
 		if _, types, err = conn.columns(out.Before + sql + out.After); err != nil {
 			return Output{}, err
 		}
@@ -59,23 +55,53 @@ func (k *Kernel) Describe(ctx context.Context, settings Settings, sql string) (O
 	return out, err
 }
 
+// castsAround returns the text around a query that replaces types in its result, if any is needed.
+func castsAround(types []duckdb.LogicalType, replace map[duckdb.Type]replacement) (before, after string) {
+	casts, positions := make([]string, len(types)), make([]string, len(types))
+	for i, t := range types {
+		positions[i] = fmt.Sprintf("c%d", i)
+		casts[i] = positions[i]
+		for _, r := range replacementsIn(t, replace) {
+			casts[i] = fmt.Sprintf("replace_type(%s, NULL::%s, NULL::%s)", casts[i], r.from, r.to)
+		}
+	}
+	if slices.Equal(casts, positions) {
+		return "", ""
+	}
+	return "SELECT " + strings.Join(casts, ", ") + " FROM (", ") AS result(" + strings.Join(positions, ", ") + ")"
+}
+
+// Columns binds a query, and returns the names of its columns and their types as SQL.
+func (k *Kernel) Columns(ctx context.Context, settings Settings, sql string) (names, types []string, err error) {
+	rows, err := k.Rows(ctx, settings, "DESCRIBE "+sql)
+	for _, row := range rows {
+		names, types = append(names, row[0]), append(types, row[1])
+	}
+	return names, types, err
+}
+
 func (c *connection) columns(sql string) ([]string, []duckdb.LogicalType, error) {
 	statement, err := c.prepare(sql)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer duckdb.DestroyPrepare(&statement)
+	names, types := columnsOf(statement)
+	if duckdb.NParams(statement) > 0 && slices.ContainsFunc(types, unresolved) {
+		destroyTypes(types)
+		return nil, nil, ErrUnresolved
+	}
+	return names, types, nil
+}
+
+func columnsOf(statement duckdb.PreparedStatement) ([]string, []duckdb.LogicalType) {
 	names := make([]string, duckdb.PreparedStatementColumnCount(statement))
 	types := make([]duckdb.LogicalType, len(names))
 	for i := range names {
 		names[i] = duckdb.PreparedStatementColumnName(statement, duckdb.IdxT(i))
 		types[i] = duckdb.PreparedStatementColumnLogicalType(statement, duckdb.IdxT(i))
 	}
-	if duckdb.NParams(statement) > 0 && slices.ContainsFunc(types, unresolved) {
-		destroyTypes(types)
-		return nil, nil, ErrUnresolved
-	}
-	return names, types, nil
+	return names, types
 }
 
 func unresolved(t duckdb.LogicalType) bool {
@@ -139,16 +165,13 @@ var widenings = map[duckdb.Type]replacement{
 }
 
 // replacementsIn lists the replacements that t needs, at any depth.
-func replacementsIn(t duckdb.LogicalType, signedOnly bool) []replacement {
+func replacementsIn(t duckdb.LogicalType, replace map[duckdb.Type]replacement) []replacement {
 	id := duckdb.GetTypeId(t)
-	if r, ok := replacements[id]; ok {
-		return []replacement{r}
-	}
-	if r, ok := widenings[id]; ok && signedOnly {
+	if r, ok := replace[id]; ok {
 		return []replacement{r}
 	}
 	if id == duckdb.TypeEnum {
-		// JDBC would show the dictionary's indices.
+		// Frames carry no dictionaries, and JDBC would show the indices.
 		labels := make([]string, duckdb.EnumDictionarySize(t))
 		for i := range labels {
 			labels[i] = sqltext.String(duckdb.EnumDictionaryValue(t, duckdb.IdxT(i)))
@@ -159,7 +182,7 @@ func replacementsIn(t duckdb.LogicalType, signedOnly bool) []replacement {
 	defer destroyTypes(children)
 	var all []replacement
 	for _, child := range children {
-		for _, r := range replacementsIn(child, signedOnly) {
+		for _, r := range replacementsIn(child, replace) {
 			if !slices.Contains(all, r) {
 				all = append(all, r)
 			}

@@ -41,6 +41,10 @@ func (s *Stream) start(sql string, args []string) (err error) {
 	if s.statement, err = s.conn.prepare(sql); err != nil {
 		return err
 	}
+	return s.execute(args)
+}
+
+func (s *Stream) execute(args []string) (err error) {
 	for i, arg := range args {
 		if duckdb.BindVarcharLength(s.statement, duckdb.IdxT(i+1), arg, duckdb.IdxT(len(arg))) == duckdb.StateError {
 			return fmt.Errorf("the kernel refused argument %d", i+1)

@@ -9,12 +9,14 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/roost-sql/roost/internal/auth"
 	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/coordinator"
+	"github.com/roost-sql/roost/internal/planner"
 )
 
 // The defaults of Config that commands show.
@@ -22,6 +24,8 @@ const (
 	DefaultListen     = "127.0.0.1:8815"
 	DefaultCacheBytes = 10 << 30
 	DefaultSpoolBytes = 1 << 30
+	DefaultMaxQueued  = 200
+	DefaultDrainTime  = 30 * time.Second
 )
 
 // Config is all that a process can be told.
@@ -50,11 +54,18 @@ type Config struct {
 	Proxy bool
 	// SplitBytes is where large files are cut.
 	SplitBytes int64
+	Limits     planner.Limits
+	// MaxQueryTime is unlimited at 0. WorkerTimeout is how long a worker may be silent.
+	MaxQueryTime, WorkerTimeout time.Duration
 	// Workers is how many workers run inside a coordinator's process.
 	Workers int
 
 	// Join is the coordinator of a worker in a process of its own.
 	Join string
+	// DrainTime is how long such a worker may take to finish its work when it is told to stop.
+	DrainTime time.Duration
+	// MaxRunning and MaxQueued are for each worker, as in worker.Options.
+	MaxRunning, MaxQueued int
 	// These are shared evenly between the workers of the process. Threads defaults
 	// to the number of cores, and Memory to 80% of the machine's.
 	Threads                        int

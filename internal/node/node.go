@@ -103,6 +103,8 @@ func (n *Node) startCoordinator(ctx context.Context) (err error) {
 	}
 	c, err := coordinator.New(ctx, coordinator.Options{
 		Sources: config.sources(), SplitBytes: config.SplitBytes,
+		Limits: config.Limits, MaxQueryTime: config.MaxQueryTime, WorkerTimeout: config.WorkerTimeout,
+		StatisticsDir: filepath.Join(n.dirs.Data, "statistics"),
 		Administrator: config.Administrator, Secret: config.Secret, Log: config.Log,
 		Dial: func(workerID, location string) (cluster.Worker, error) {
 			if w, ok := n.embedded.Load(workerID); ok {
@@ -198,7 +200,13 @@ func (n *Node) addWorker(ctx context.Context, s *server, membership worker.Membe
 		location = s.location
 		defer func() { n.cleanup = append(n.cleanup, s.close) }()
 	}
-	w, err := n.newWorker(ctx, location)
+	dialer, err := n.dialer()
+	if err != nil {
+		return err
+	}
+	peers := &cluster.Peers{Dialer: dialer, Coordinator: membership.Coordinator}
+	n.cleanup = append(n.cleanup, peers.Close)
+	w, err := n.newWorker(ctx, location, peers)
 	if err != nil {
 		return err
 	}
@@ -216,10 +224,17 @@ func (n *Node) addWorker(ctx context.Context, s *server, membership worker.Membe
 	var staying sync.WaitGroup
 	staying.Go(func() { w.Stay(stayCtx, membership) })
 	n.leave = append(n.leave, staying.Wait, leave)
+	if n.config.Join != "" {
+		n.leave = append(n.leave, func() {
+			ctx, cancel := context.WithTimeout(stayCtx, n.config.DrainTime)
+			defer cancel()
+			w.Drain(ctx, membership)
+		})
+	}
 	return nil
 }
 
-func (n *Node) newWorker(ctx context.Context, location string) (_ *worker.Worker, err error) {
+func (n *Node) newWorker(ctx context.Context, location string, peers cluster.Fetcher) (_ *worker.Worker, err error) {
 	config := &n.config
 	if config.Threads == 0 {
 		config.Threads = runtime.GOMAXPROCS(0)
@@ -239,6 +254,7 @@ func (n *Node) newWorker(ctx context.Context, location string) (_ *worker.Worker
 		ID: slot.WorkerID, Location: location, CacheDir: slot.CacheDir, TempDir: slot.TempDir,
 		Threads: max(config.Threads/config.Workers, 1), Memory: config.Memory / workers,
 		CacheBytes: config.CacheBytes / workers, SpoolBytes: config.SpoolBytes / workers,
+		MaxRunning: config.MaxRunning, MaxQueued: config.MaxQueued, Peers: peers,
 		Log: config.Log.With(zap.String("worker", slot.WorkerID)),
 	})
 	if err != nil {

@@ -1,112 +1,165 @@
-// Package planner turns a query's tree into work for the scheduler. It is a pure
-// function of the tree, the snapshots and what the kernel said of them, and does
+// Package planner turns a query's tree into stages for the scheduler. It is a
+// function of the tree, the snapshots and what the kernel says of types, and does
 // no I/O. It rearranges relations, and leaves scalar expressions to the kernel.
 package planner
 
 import (
-	"slices"
-	"strconv"
+	"errors"
+	"fmt"
 
+	"github.com/dustin/go-humanize"
+
+	"github.com/roost-sql/roost/internal/algebra"
 	"github.com/roost-sql/roost/internal/clusterpb"
-	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/kernel"
-	"github.com/roost-sql/roost/internal/predicate"
 	"github.com/roost-sql/roost/internal/sqltree"
+	"github.com/roost-sql/roost/internal/stage"
+	"github.com/roost-sql/roost/internal/stats"
 )
+
+// The defaults of Limits.
+const (
+	DefaultDivideBytes    = 8 << 20
+	DefaultBroadcastBytes = 256 << 20
+)
+
+// Limits are the sizes at which plans change.
+type Limits struct {
+	// DivideBytes is how much of its tables a query must read to be divided. It
+	// also prices a stage: at 0, a stage is thought to cost nothing.
+	DivideBytes int64
+	// BroadcastBytes is the largest table, or earlier result, that every worker reads whole.
+	BroadcastBytes int64
+}
+
+// A Kernel answers questions about queries that read no table.
+type Kernel interface {
+	Columns(sql string) (names, types []string, err error)
+	// Conforms fails unless sql has the types of the query that is being planned.
+	Conforms(sql string) error
+}
+
+// A Request is a query to plan.
+type Request struct {
+	Resolved
+	// Template is Query printed, and Output what the kernel said of it.
+	Template sqltree.Template
+	Output   kernel.Output
+	Tables   []Source // by slot
+	Workers  int
+	// OneEndpoint asks for the result in one piece.
+	OneEndpoint bool
+	Limits
+	Kernel Kernel
+}
+
+// A Plan is never changed, so queries may share it.
+type Plan struct {
+	// Stages are by number. The last gives the result.
+	Stages []*stage.Stage
+	// Ordered says that the result's order means something.
+	Ordered bool
+	// WhyWhole is set for a query that runs whole on one worker.
+	WhyWhole string
+	// outlines has, by stage, a function that describes its operators.
+	outlines []func() []string
+}
+
+// Last returns the stage that gives the result.
+func (p *Plan) Last() *stage.Stage { return p.Stages[len(p.Stages)-1] }
+
+// New plans a query. What it cannot divide runs whole, so it does not fail.
+func New(r Request) *Plan {
+	scans := make([]*stage.Scan, len(r.Tables))
+	var bytes int64
+	for slot := range r.Tables {
+		scans[slot] = r.narrow(slot)
+		bytes += scans[slot].Read.NeededBytes()
+	}
+	form := shapeOf(r.Query)
+	var why error
+	switch {
+	case len(scans) == 0:
+		why = errors.New("it reads no table")
+	case r.Workers == 1:
+		why = errors.New("there is one worker")
+	case r.ReadsOwnClock:
+		why = errors.New("it calls age() with one argument, which reads the worker's own clock")
+	case form == preview:
+		why = errors.New("it stops at its LIMIT")
+	case form == rowwise && r.OneEndpoint:
+		why = errors.New("the client reads one endpoint")
+	case form == rowwise:
+	case bytes < r.DivideBytes:
+		why = fmt.Errorf("it reads only %s, less than --divide-size", humanize.IBytes(uint64(bytes)))
+	default:
+		var plan *Plan
+		if plan, why = distribute(r, scans); why == nil {
+			return plan
+		}
+	}
+	return r.asWritten(scans, form, why)
+}
 
 // unorderedBytes is the size from which a scan gives up its files' order for speed.
 const unorderedBytes = 64 << 20
 
-// A Plan is one stage that runs a whole query.
-type Plan struct {
-	// Scans are by slot.
-	Scans []*clusterpb.Scan
-	// Divisible says that there is one scan, and that running the query on parts
-	// of it gives parts of the result.
-	Divisible bool
-	// Ordered says that the result's order means something.
-	Ordered bool
-	// Unordered says that the kernel need not keep the order of the scan.
-	Unordered bool
-	// Positional says that the result depends on the order of each table's rows.
-	Positional bool
-	// EarlyStopRows, if set, is the LIMIT at which the one scan stops.
-	EarlyStopRows int64
-}
-
-// New plans a query. By slot, snapshots are its tables and reads are the scans of
-// them in the kernel's own plan. A table with no reads is given in full.
-func New(q Resolved, snapshots []*connector.Snapshot, reads [][]kernel.Scan) Plan {
-	form := shapeOf(q.Query)
-	plan := Plan{Divisible: form == rowwise && !q.ReadsOwnClock, Ordered: sorts(q.Query)}
-	sqltree.Inspect(q.Query, func(n sqltree.Node) bool {
+// asWritten plans one stage with the query's own text: whole if there is a
+// reason, and otherwise on the parts of its one table.
+func (r Request) asWritten(scans []*stage.Scan, form shape, whyWhole error) *Plan {
+	s := &stage.Stage{Number: 1, SQL: r.Template.Wrap(r.Output.Before, r.Output.After), Spread: whyWhole == nil}
+	sqltree.Inspect(r.Query, func(n sqltree.Node) bool {
 		join, ok := n.(*sqltree.Join)
-		plan.Positional = plan.Positional || ok && join.Operator == "POSITIONAL JOIN"
+		s.Positional = s.Positional || ok && join.Operator == "POSITIONAL JOIN"
 		return true
 	})
 	if form == preview {
-		plan.EarlyStopRows = constantLimit(q.Query)
+		s.EarlyStopRows = constantLimit(r.Query)
 	}
-	for slot, snapshot := range snapshots {
-		scan := narrow(snapshot, reads[slot], !q.ReadsOwnClock)
-		if scan.Shown = q.Shown(slot, scan); len(reads[slot]) == 0 {
-			scan.Needed = scan.Shown
-		}
+	for _, scan := range scans {
 		// A glance at a table is no reason to convert all of it.
-		if form == preview && plan.EarlyStopRows == 0 {
-			scan.Cacheable = 0
+		if form == preview && s.EarlyStopRows == 0 {
+			scan.Read.Cacheable = 0
 		}
-		plan.Scans = append(plan.Scans, scan)
+		if s.Spread {
+			scan.Division = stage.BySplit
+		}
+		s.Inputs = append(s.Inputs, stage.Input{Scan: scan})
 	}
-	plan.Unordered = plan.Divisible && clusterpb.TotalBytes(plan.Scans[0].Splits) >= unorderedBytes
+	s.Unordered = form == rowwise && !r.ReadsOwnClock && clusterpb.TotalBytes(scans[0].Read.Splits) >= unorderedBytes
+	plan := &Plan{Stages: []*stage.Stage{s}, Ordered: sorts(r.Query), outlines: []func() []string{func() []string { return outlineOfScans(scans) }}}
+	if whyWhole != nil {
+		plan.WhyWhole = whyWhole.Error()
+	}
 	return plan
 }
 
-// constantLimit returns the query's own LIMIT, or 0 if that is not plain or not its only one.
-func constantLimit(q *sqltree.Query) (rows int64) {
-	limit := q.Limit
-	if cast, ok := limit.(*sqltree.Cast); ok { // a parameter
-		limit = cast.Value
+// lower returns the query as operators, with their estimator.
+func (r Request) lower(scans []*stage.Scan) (algebra.Query, []stats.Table, error) {
+	columns, tables := make([][]*clusterpb.Column, len(scans)), make([]stats.Table, len(scans))
+	for slot, scan := range scans {
+		columns[slot] = scan.Snapshot.Scan.Columns
+		tables[slot] = stats.Table{Snapshot: scan.Snapshot, Kept: scan.Kept, Analysis: r.Tables[slot].Analysis}
 	}
-	inner := *q
-	inner.Limit, inner.Offset = nil, nil
-	if literal, ok := limit.(*sqltree.Literal); ok && shapeOf(&inner) == rowwise {
-		rows, _ = strconv.ParseInt(literal.Text, 10, 64)
-	}
-	return rows
+	q, err := algebra.Lower(r.Query, columns, r.Kernel.Columns)
+	return q, tables, err
 }
 
-func sorts(q *sqltree.Query) bool {
-	if block, ok := q.Body.(*sqltree.Select); ok && q.OrderBy == nil {
-		if inner, ok := block.From.(*sqltree.Derived); ok {
-			return sorts(inner.Query)
-		}
+// Estimate returns the expected number of rows of a query, and what is expected
+// of each of its columns.
+func Estimate(r Request) (rows float64, columns []stats.Column, err error) {
+	scans := make([]*stage.Scan, len(r.Tables))
+	for slot := range scans {
+		scans[slot] = r.narrow(slot)
 	}
-	return q.OrderBy != nil
-}
-
-// narrow keeps the columns that some read uses and the splits that one may match.
-func narrow(snapshot *connector.Snapshot, reads []kernel.Scan, prune bool) *clusterpb.Scan {
-	all := snapshot.Scan
-	if len(reads) == 0 {
-		return all.With(all.Splits, 0)
+	q, tables, err := r.lower(scans)
+	if err != nil {
+		return 0, nil, err
 	}
-	var needed []int32
-	var wanted predicate.Any
-	for _, read := range reads {
-		for _, column := range read.Columns {
-			needed = append(needed, int32(column))
-		}
-		wanted = append(wanted, read.Filter)
+	estimator := stats.NewEstimator(tables)
+	estimate := estimator.Of(orderJoins(q.Node, estimator))
+	for _, c := range q.Columns {
+		columns = append(columns, estimate.Column(c))
 	}
-	var splits []*clusterpb.Split
-	for i, split := range all.Splits {
-		if !prune || wanted.MayMatch(snapshot.Ranges[i]) {
-			splits = append(splits, split)
-		}
-	}
-	scan := all.With(splits, len(splits))
-	slices.Sort(needed)
-	scan.Needed = slices.Compact(needed)
-	return scan
+	return estimate.Rows, columns, nil
 }

@@ -83,9 +83,11 @@ func describe(t *testing.T, k *kernel.Kernel, sql string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	snapshots := slices.Repeat([]*connector.Snapshot{{Scan: &clusterpb.Scan{}}}, len(n.slots))
-	plan := planner.New(resolved, snapshots, make([][]kernel.Scan, len(snapshots)))
-	how := map[bool]string{true: "divided", false: "whole"}[plan.Divisible]
+	tables := slices.Repeat([]planner.Source{{Snapshot: &connector.Snapshot{Scan: &clusterpb.Scan{}}}}, len(n.slots))
+	plan := planner.New(planner.Request{
+		Resolved: resolved, Template: sqltree.Print(resolved.Query), Tables: tables, Workers: 2, Limits: planner.Limits{DivideBytes: 1},
+	})
+	how := plan.Tier()
 	if plan.Ordered {
 		how += ", ordered"
 	}

@@ -52,3 +52,22 @@ func shapeOf(q *sqltree.Query) shape {
 	}
 	return rowwise
 }
+
+// constantLimit returns the query's own LIMIT, or 0 if that is not plain or not its only one.
+func constantLimit(q *sqltree.Query) int64 {
+	inner := *q
+	inner.Limit, inner.Offset = nil, nil
+	if rows, ok := sqltree.Integer(q.Limit); ok && shapeOf(&inner) == rowwise {
+		return rows
+	}
+	return 0
+}
+
+func sorts(q *sqltree.Query) bool {
+	if block, ok := q.Body.(*sqltree.Select); ok && q.OrderBy == nil {
+		if inner, ok := block.From.(*sqltree.Derived); ok {
+			return sorts(inner.Query)
+		}
+	}
+	return q.OrderBy != nil
+}

@@ -34,8 +34,8 @@ func guardSize(c *sqltree.Call) *sqltree.Call {
 	}
 	refusal := fmt.Sprintf("%s%s() may not build a value of more than %d elements", kernel.RefusalPrefix, c.Name(), MaxValueSize)
 	allowed := &sqltree.Case{
-		Whens: []sqltree.When{{Condition: infix(size, ">", sqltree.Int(MaxValueSize)), Result: sqltree.CastTo(sqltree.String(refusal), "BOOLEAN")}},
-		Else:  &sqltree.Literal{Kind: sqltree.BoolLiteral, Text: "true"},
+		Whens: []sqltree.When{{Condition: sqltree.Binary(size, ">", sqltree.Int(MaxValueSize)), Result: sqltree.CastTo(sqltree.String(refusal), "BOOLEAN")}},
+		Else:  sqltree.True(),
 	}
 	c = new(*c)
 	c.Args = slices.Clone(c.Args)
@@ -72,7 +72,7 @@ func repeatSize(value, count sqltree.Item) sqltree.Expr {
 	if text, ok := value.Expr.(*sqltree.Literal); ok && len(text.Text) <= 2 && !mayBeLarge(count) {
 		return nil
 	}
-	return infix(sqltree.NewCall("strlen", tryCast(value, "VARCHAR")), "*", tryCast(count, "DOUBLE"))
+	return sqltree.Binary(sqltree.NewCall("strlen", tryCast(value, "VARCHAR")), "*", tryCast(count, "DOUBLE"))
 }
 
 func seriesSize(args []sqltree.Item) sqltree.Expr {
@@ -81,18 +81,16 @@ func seriesSize(args []sqltree.Item) sqltree.Expr {
 	}
 	// A series is of numbers, or of times in steps of an interval.
 	number := func(i int, timeType string) sqltree.Expr {
-		return &sqltree.Form{Keyword: "COALESCE", Args: []sqltree.Expr{
-			tryCast(args[i], "DOUBLE"), sqltree.NewCall("epoch", tryCast(args[i], timeType)),
-		}}
+		return sqltree.Coalesce(tryCast(args[i], "DOUBLE"), sqltree.NewCall("epoch", tryCast(args[i], timeType)))
 	}
 	if len(args) == 1 {
 		return tryCast(args[0], "DOUBLE")
 	}
 	if len(args) == 2 {
-		return infix(tryCast(args[1], "DOUBLE"), "-", tryCast(args[0], "DOUBLE"))
+		return sqltree.Binary(tryCast(args[1], "DOUBLE"), "-", tryCast(args[0], "DOUBLE"))
 	}
 	step := sqltree.NewCall("nullif", number(2, "INTERVAL"), sqltree.Int(0))
-	return infix(infix(number(1, "TIMESTAMP"), "-", number(0, "TIMESTAMP")), "/", step)
+	return sqltree.Binary(sqltree.Binary(number(1, "TIMESTAMP"), "-", number(0, "TIMESTAMP")), "/", step)
 }
 
 func tryCast(arg sqltree.Item, typeName string) sqltree.Expr {
@@ -106,8 +104,4 @@ func mayBeLarge(arg sqltree.Item) bool {
 	}
 	n, err := strconv.ParseFloat(literal.Text, 64)
 	return err != nil || max(n, -n) > MaxValueSize/2
-}
-
-func infix(left sqltree.Expr, operator string, right sqltree.Expr) sqltree.Expr {
-	return &sqltree.Infix{Operator: operator, Operands: []sqltree.Expr{left, right}}
 }

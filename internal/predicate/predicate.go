@@ -137,3 +137,23 @@ func (f Compare) MayMatch(ranges []Range) bool {
 		return r.Max >= f.Value
 	}
 }
+
+type among struct {
+	column int
+	sorted []Key
+}
+
+// Among passes a row whose column has one of these values. It sorts them.
+func Among(column int, values []Key) Filter {
+	slices.Sort(values)
+	return among{column, values}
+}
+
+func (f among) MayMatch(ranges []Range) bool {
+	r := ranges[f.column]
+	if r.AllNull || !r.Bounded {
+		return !r.AllNull && len(f.sorted) > 0
+	}
+	i, _ := slices.BinarySearch(f.sorted, r.Min)
+	return i < len(f.sorted) && f.sorted[i] <= r.Max
+}

@@ -12,6 +12,9 @@ func Ident(name string) string {
 // Path quotes a dotted name.
 func Path(parts ...string) string { return join(parts, Ident, ".") }
 
+// Idents quotes names, with commas between them.
+func Idents(names []string) string { return join(names, Ident, ", ") }
+
 // String quotes a string value.
 func String(value string) string {
 	quoted := "'" + strings.ReplaceAll(value, "'", "''") + "'"

@@ -11,6 +11,42 @@ func String(value string) Expr { return &Literal{Kind: StringLiteral, Text: valu
 // Int returns an integer literal.
 func Int(value int64) Expr { return &Literal{Kind: NumberLiteral, Text: strconv.FormatInt(value, 10)} }
 
+// True returns the literal true.
+func True() Expr { return &Literal{Kind: BoolLiteral, Text: "true"} }
+
+// Binary returns left operator right.
+func Binary(left Expr, operator string, right Expr) Expr {
+	return &Infix{Operator: operator, Operands: []Expr{left, right}}
+}
+
+// And returns the conjunction of conditions, or nil if there are none.
+func And(conditions ...Expr) Expr {
+	switch len(conditions) {
+	case 0:
+		return nil
+	case 1:
+		return conditions[0]
+	}
+	return &Infix{Operator: "AND", Operands: conditions}
+}
+
+// Coalesce returns COALESCE(values...).
+func Coalesce(values ...Expr) Expr { return &Form{Keyword: "COALESCE", Args: values} }
+
+// Integer returns the value of an integer literal. That may be cast to an
+// integer type, as the value of a parameter is.
+func Integer(e Expr) (value int64, ok bool) {
+	if cast, isCast := e.(*Cast); isCast {
+		e = cast.Value
+	}
+	literal, isLiteral := e.(*Literal)
+	if !isLiteral {
+		return 0, false
+	}
+	value, err := strconv.ParseInt(literal.Text, 10, 64)
+	return value, err == nil
+}
+
 // NewCall returns a call with positional arguments.
 func NewCall(function string, args ...Expr) *Call {
 	return &Call{Path: []string{function}, Args: unnamed(args)}
@@ -32,10 +68,13 @@ func unnamed(exprs []Expr) []Item {
 	return items
 }
 
-// SelectAll returns SELECT * FROM from.
-func SelectAll(from Relation) *Query {
-	return &Query{Body: &Select{Items: []Item{{Expr: &Star{}}}, From: from}}
+// SelectFrom returns SELECT values FROM from. from may be nil.
+func SelectFrom(from Relation, values ...Expr) *Query {
+	return &Query{Body: &Select{Items: unnamed(values), From: from}}
 }
+
+// SelectAll returns SELECT * FROM from.
+func SelectAll(from Relation) *Query { return SelectFrom(from, &Star{}) }
 
 // A RowColumn is a column of Rows. Type has no parameters.
 type RowColumn struct{ Name, Type string }

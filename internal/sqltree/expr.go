@@ -129,6 +129,10 @@ type (
 		Operator string
 		Query    *Query
 	}
+	// A Gap prints as a slot of the Template, for a value that each task fills in.
+	Gap struct{ Slot int }
+	// A TypedNull is NULL of a type as the kernel wrote it. No user's text decodes to one.
+	TypedNull struct{ Type string }
 )
 
 // A Rename is one entry of * RENAME.
@@ -166,3 +170,5 @@ func (*Subscript) expr() {}
 func (*Field) expr()     {}
 func (*Lambda) expr()    {}
 func (*Subquery) expr()  {}
+func (*Gap) expr()       {}
+func (*TypedNull) expr() {}

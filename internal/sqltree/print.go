@@ -7,7 +7,7 @@ import (
 	"github.com/roost-sql/roost/internal/sqltext"
 )
 
-// A Template is SQL with a gap wherever a Scan stood, so that each node can put
+// A Template is SQL with a gap wherever a Scan or a Gap stood, so that each node can put
 // in its own way of reading the table. Slots[i] comes after Text[i].
 type Template struct {
 	Text  []string
@@ -181,11 +181,15 @@ func (t *Table) print(p *printer) {
 	p.alias(t.Alias, t.Sample)
 }
 
-func (s *Scan) print(p *printer) {
+func (p *printer) gap(slot int) {
 	p.text("(")
-	p.Text, p.Slots = append(p.Text, p.sql.String()), append(p.Slots, int32(s.Slot))
+	p.Text, p.Slots = append(p.Text, p.sql.String()), append(p.Slots, int32(slot))
 	p.sql.Reset()
 	p.text(")")
+}
+
+func (s *Scan) print(p *printer) {
+	p.gap(s.Slot)
 	p.alias(s.Alias, s.Sample)
 }
 

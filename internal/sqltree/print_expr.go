@@ -217,3 +217,7 @@ func (s *Subquery) print(p *printer) {
 	}
 	p.enclosed("(", s.Query, ")")
 }
+
+func (g *Gap) print(p *printer) { p.gap(g.Slot) }
+
+func (n *TypedNull) print(p *printer) { p.text(sqltext.Cast("NULL", n.Type)) }

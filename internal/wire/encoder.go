@@ -37,6 +37,11 @@ func SchemaFrame(schema *arrow.Schema) (*Frame, error) {
 	return frameOf(&payload, 0)
 }
 
+// SameTypes reports whether frames of one schema can be read by another. Names do not matter.
+func SameTypes(a, b *arrow.Schema) bool {
+	return slices.EqualFunc(a.Fields(), b.Fields(), func(x, y arrow.Field) bool { return arrow.TypeEqual(x.Type, y.Type) })
+}
+
 // An Encoder turns a result's batches into frames of a good size.
 type Encoder struct {
 	emit      func(*Frame) error

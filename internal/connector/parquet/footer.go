@@ -18,6 +18,8 @@ type footer struct {
 	rows        int64
 	columnBytes []int64
 	runs        []run
+	// The kernel cuts a file by a pseudo-column, which a real column would hide.
+	indivisible bool
 }
 
 // A run is the consecutive row groups that make one split.
@@ -73,10 +75,7 @@ func (c *Connector) readFooter(ctx context.Context, f file) (_ *footer, err erro
 	if err != nil {
 		return nil, err
 	}
-	// The kernel cuts a file by a pseudo-column, which a real column would hide.
-	divisible := !hasColumn(layout, rowNumberColumn)
-
-	ft := &footer{layout: layout, columnBytes: make([]int64, len(layout.Columns))}
+	ft := &footer{layout: layout, columnBytes: make([]int64, len(layout.Columns)), indivisible: hasColumn(layout, rowNumberColumn)}
 	for g, group := range meta.raw.RowGroups {
 		if group.NumRows == 0 {
 			continue
@@ -89,7 +88,7 @@ func (c *Connector) readFooter(ctx context.Context, f file) (_ *footer, err erro
 			next.ranges[field] = meta.chunkRange(g, leaf, layout.Columns[field].Type)
 		}
 		ft.rows += next.rows
-		if last := len(ft.runs) - 1; last >= 0 && (ft.runs[last].bytes < c.splitBytes || !divisible) {
+		if last := len(ft.runs) - 1; last >= 0 && (ft.runs[last].bytes < c.splitBytes || ft.indivisible) {
 			ft.runs[last].extend(next)
 		} else {
 			ft.runs = append(ft.runs, next)

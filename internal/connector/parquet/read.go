@@ -22,7 +22,8 @@ func Parts(scan *clusterpb.Scan) (parts []connector.Part) {
 	for _, splits := range byFile(scan.Splits) {
 		var rows []sqltext.Span
 		for _, split := range splits {
-			rows = sqltext.AppendSpan(rows, split.FirstRow, split.FirstRow+split.Rows)
+			first, end := split.Span()
+			rows = sqltext.AppendSpan(rows, first, end)
 		}
 		// Only a filter on one file lets the kernel skip its other row groups.
 		filter := ""

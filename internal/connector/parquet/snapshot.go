@@ -157,7 +157,7 @@ func (t *table) assemble(ctx context.Context, files []file, footers []*footer) (
 			snapshot.Scan.Splits = append(snapshot.Scan.Splits, &clusterpb.Split{
 				Path: f.path, Version: f.Version, Settled: f.Settled,
 				FirstRow: r.firstRow, Rows: r.rows, FileRows: ft.rows, Bytes: r.bytes,
-				Layout: layoutOf[i], Partition: partitions.values[i],
+				Layout: layoutOf[i], Partition: partitions.values[i], Indivisible: ft.indivisible,
 			})
 		}
 	}

@@ -1,0 +1,111 @@
+package algebra
+
+import (
+	"slices"
+
+	"github.com/roost-sql/roost/internal/sqltree"
+)
+
+// TwoPhases is an aggregate cut so that the first phase can run on parts of its
+// input. The Input of each node is left for the caller to set.
+type TwoPhases struct {
+	Partial, Final *Aggregate
+	// Finish gives Final's columns their names and types.
+	Finish *Project
+}
+
+var (
+	// mergedBy has the aggregates whose own results can be merged. The kernel's
+	// optimizer knows these better than it knows states.
+	mergedBy = map[string]string{
+		"count": "sum", "count_star": "sum", "sum": "sum", "min": "min", "max": "max", "combine_aggr": "combine_aggr",
+		"bool_and": "bool_and", "bool_or": "bool_or", "bit_and": "bit_and", "bit_or": "bit_or", "bit_xor": "bit_xor",
+	}
+	// stateless aggregates are macros, or have no state that the kernel exports.
+	stateless = words("geomean geometric_mean json_group_array json_group_object json_group_structure wavg weighted_avg " +
+		"variant_group_array variant_group_object")
+	// holistic aggregates keep every value, or every distinct one, in their state.
+	holistic = words("array_agg list group_concat listagg string_agg median quantile quantile_cont quantile_disc mad mode entropy histogram lttb")
+)
+
+// Split cuts an aggregate in two, unless one of its calls cannot be merged.
+//
+//	SELECT k, count(*), avg(v), count(DISTINCT u) FROM t GROUP BY ROLLUP (k)
+//
+//	partial: SELECT k, u, count(*) AS n, avg(v) EXPORT_STATE AS s FROM t GROUP BY k, u
+//	final:   SELECT k, sum(n) AS m, combine_aggr(s) AS c, count(DISTINCT u) FROM partial GROUP BY ROLLUP (k)
+//	finish:  SELECT k, coalesce(m, 0)::BIGINT, finalize(c), ...
+//
+// The state of a DISTINCT aggregate does not merge, so its columns join the keys.
+// Both phases can be split again.
+func (s *Space) Split(a *Aggregate) (phases TwoPhases, ok bool) {
+	partial, final, finish := &Aggregate{Keys: slices.Clone(a.Keys)}, &Aggregate{Keys: a.Keys, Sets: a.Sets}, &Project{}
+	for _, item := range a.Items {
+		call, isCall := item.Expr.(*sqltree.Call)
+		switch {
+		case !isCall: // GROUPING
+			final.Items = append(final.Items, item)
+			continue
+		case item.Volatile || s.Collated(item.Scalar):
+			return phases, false
+		case call.Distinct:
+			partial.Keys = append(partial.Keys, item.Refs.Minus(SetOf(partial.Keys...))...)
+			final.Items = append(final.Items, item)
+			continue
+		case stateless[call.Name()] || call.ExportState && call.Name() == "sum":
+			return phases, false
+		}
+		first, merge := *call, mergedBy[call.Name()]
+		if call.ExportState || merge == "" || len(call.Args) > 1 {
+			first.ExportState, merge = true, "combine_aggr"
+		}
+		part := s.Compute(&first)
+		s.Info(part.Column).steady = !s.callVaries(item)
+		merged := s.Compute(sqltree.NewCall(merge, part.Column.Ref()))
+		s.Info(merged.Column).steady = s.Info(part.Column).steady
+		switch {
+		case first.ExportState && !call.ExportState:
+			finish.Items = append(finish.Items, Item{item.Column, NewScalar(sqltree.NewCall("finalize", merged.Column.Ref()))})
+		case merge == "sum" && call.Name() != "sum":
+			count := sqltree.CastTo(sqltree.Coalesce(merged.Column.Ref(), sqltree.Int(0)), "BIGINT")
+			finish.Items = append(finish.Items, Item{item.Column, NewScalar(count)})
+		default:
+			merged.Column = item.Column
+		}
+		partial.Items, final.Items = append(partial.Items, part), append(final.Items, merged)
+	}
+	return TwoPhases{partial, final, finish}, true
+}
+
+// WithoutDistinct returns the final phase for an input in which each row of the
+// partial phase occurs once, if its calls then need no DISTINCT: that is, if all
+// are of the one column that the partial phase added to the keys.
+func (p TwoPhases) WithoutDistinct() (final *Aggregate, ok bool) {
+	added := p.Partial.Keys[len(p.Final.Keys):]
+	if len(added) != 1 || p.Final.Sets != nil {
+		return nil, false
+	}
+	final = new(*p.Final)
+	final.Items = slices.Clone(final.Items)
+	for i, item := range final.Items {
+		if call, isCall := item.Expr.(*sqltree.Call); isCall && call.Distinct {
+			if len(call.Args) != 1 || AsColumn(call.Args[0].Expr) != added[0] {
+				return nil, false
+			}
+			plain := *call
+			plain.Distinct = false
+			final.Items[i].Scalar = NewScalar(&plain)
+		}
+	}
+	return final, true
+}
+
+// Holistic counts the calls whose state grows with their input.
+func (a *Aggregate) Holistic() (calls int) {
+	for _, item := range a.Items {
+		if call, ok := item.Expr.(*sqltree.Call); ok && holistic[call.Name()] {
+			calls++
+		}
+	}
+	return calls
+}

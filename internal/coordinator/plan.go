@@ -1,0 +1,103 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/planner"
+	"github.com/roost-sql/roost/internal/sqltree"
+	"github.com/roost-sql/roost/internal/wire"
+	"github.com/roost-sql/roost/scheduler"
+)
+
+// A planKey is all that a plan depends on.
+type planKey struct {
+	// binding stands for the query, its settings and its tables' columns.
+	binding     *binding
+	snapshots   string
+	analyses    int64
+	workers     int
+	oneEndpoint bool
+}
+
+// plan binds and plans a query for the workers that there are now.
+func (c *Coordinator) plan(ctx context.Context, tree *sqltree.Query, call invocation) (*planner.Plan, scheduler.Query, error) {
+	q, bound, err := c.bindWith(ctx, tree, call)
+	if err != nil {
+		return nil, scheduler.Query{}, err
+	}
+	workers, err := c.scheduler.Await(ctx)
+	if err != nil {
+		return nil, scheduler.Query{}, err
+	}
+	var snapshots strings.Builder
+	for slot, snapshot := range q.snapshots {
+		snapshots.WriteString(q.tables[slot].String() + "\x00" + snapshot.ID + "\x00")
+	}
+	key := planKey{bound, snapshots.String(), c.analyses.Version(), len(workers), call.oneEndpoint}
+	plan, known := c.plans.Get(key)
+	if !known {
+		ctx, cancel := withBindTimeout(ctx)
+		defer cancel()
+		request := c.planRequest(ctx, q, bound)
+		request.Workers, request.OneEndpoint = len(workers), call.oneEndpoint
+		if plan = planner.New(request); ctx.Err() != nil {
+			return nil, scheduler.Query{}, context.Cause(ctx)
+		}
+		// A plan of one stage takes no longer to make than to look up.
+		if len(plan.Stages) > 1 && q.settings.Context == nil {
+			c.plans.Put(key, plan, sizeOf(plan, q))
+		}
+	}
+	return plan, scheduler.Query{
+		Stages: plan.Stages, Workers: workers, Schema: bound.schemaBytes, User: call.session.User,
+		TimeZone: call.session.TimeZone, Context: q.settings.Context, Began: call.began, Limit: c.options.MaxQueryTime,
+	}, nil
+}
+
+// sizeOf is about the memory that a plan keeps alive: its operators, and its snapshots.
+func sizeOf(plan *planner.Plan, q *query) (bytes int64) {
+	const stageBytes, bytesPerTextByte, rangeBytes = 64 << 10, 64, 80
+	for _, s := range plan.Stages {
+		bytes += stageBytes + bytesPerTextByte*int64(len(strings.Join(s.SQL.Text, "")))
+	}
+	for _, snapshot := range q.snapshots {
+		bytes += rangeBytes * int64(len(snapshot.Scan.Splits)*len(snapshot.Scan.Columns))
+	}
+	return bytes
+}
+
+func (c *Coordinator) planRequest(ctx context.Context, q *query, bound *binding) planner.Request {
+	request := planner.Request{
+		Resolved: q.Resolved, Template: q.template, Output: bound.Output, Limits: c.options.Limits,
+		Kernel: planningKernel{ctx, c.kernel, q.settings, bound.Output},
+	}
+	for slot, table := range q.tables {
+		request.Tables = append(request.Tables, planner.Source{
+			Name: table.String(), Snapshot: q.snapshots[slot], Reads: bound.reads[slot], Analysis: c.analyses.Get(table.Location()),
+		})
+	}
+	return request
+}
+
+// planningKernel implements planner.Kernel for one query.
+type planningKernel struct {
+	ctx      context.Context
+	kernel   *kernel.Kernel
+	settings kernel.Settings
+	promised kernel.Output
+}
+
+func (k planningKernel) Columns(sql string) (names, types []string, err error) {
+	return k.kernel.Columns(k.ctx, k.settings, sql)
+}
+
+func (k planningKernel) Conforms(sql string) error {
+	output, err := k.kernel.Describe(k.ctx, k.settings, sql)
+	if err == nil && (output.Before != k.promised.Before || !wire.SameTypes(output.Schema, k.promised.Schema)) {
+		return errors.New("the last one has other types than the query")
+	}
+	return err
+}

@@ -1,0 +1,104 @@
+// Package stage is what the planner gives the scheduler: SQL with gaps, and how
+// each task is to fill them. A stage is shared between queries, and never changed.
+package stage
+
+import (
+	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/sqltree"
+)
+
+// A Stage runs once the stages that it reads have ended. The last one's rows go
+// to the client. Those of the others stay on their workers until the query ends.
+type Stage struct {
+	// Number counts from 1, in an order in which the stages could run.
+	Number int
+	SQL    sqltree.Template
+	// Inputs are by slot.
+	Inputs []Input
+	// Spread says that there is a task for each worker. Otherwise there is one.
+	Spread bool
+	// Columns name those of a stage that is not the last.
+	Columns []string
+	// Varies says that a task may make other rows if it runs again, so that all
+	// who read the stage must read the same run.
+	Varies bool
+	// These are as in clusterpb.Task.
+	Unordered, Positional bool
+	EarlyStopRows         int64
+}
+
+// An Input is a table or an earlier stage. With neither, it is the task's number.
+type Input struct {
+	Scan     *Scan
+	Exchange *Exchange
+}
+
+// A Division is how the tasks of a stage share a table.
+type Division int
+
+const (
+	// Whole gives all of it to each task.
+	Whole Division = iota
+	// BySplit gives each split to the worker that caches it.
+	BySplit
+	// ByRows gives each task an equal run of rows. It is for small tables, which
+	// every worker caches and which may have fewer splits than there are tasks.
+	ByRows
+)
+
+// A Scan reads a table.
+type Scan struct {
+	// Table is its name.
+	Table    string
+	Snapshot *connector.Snapshot
+	// Kept are the positions of the splits that pruning left, and Read has those splits.
+	Kept     []int
+	Read     *clusterpb.Scan
+	Division Division
+	Filters  []DynamicFilter
+}
+
+// MaxKeys is the most keys that a dynamic filter can use.
+const MaxKeys = 10_000
+
+// A DynamicFilter prunes the splits whose Column can hold none of the values that Keys makes.
+type DynamicFilter struct {
+	Column int
+	Keys   *Stage
+}
+
+// A Route is which of an earlier stage's rows a task reads.
+type Route int
+
+const (
+	// All is every row.
+	All Route = iota
+	// Own is the rows of the task that had the same number.
+	Own
+	// Bucket is the rows, of all tasks, whose last column holds this task's number.
+	Bucket
+)
+
+// An Exchange reads an earlier stage.
+type Exchange struct {
+	From    *Stage
+	Route   Route
+	Columns []string
+	// Prototype is a query with Columns' types.
+	Prototype string
+}
+
+// Reads returns the stages that must have ended before this one begins.
+func (s *Stage) Reads() (earlier []*Stage) {
+	for _, input := range s.Inputs {
+		if input.Exchange != nil {
+			earlier = append(earlier, input.Exchange.From)
+		} else if input.Scan != nil {
+			for _, filter := range input.Scan.Filters {
+				earlier = append(earlier, filter.Keys)
+			}
+		}
+	}
+	return earlier
+}

@@ -1,0 +1,159 @@
+package scheduler
+
+import (
+	"context"
+	"slices"
+
+	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/fault"
+	"github.com/roost-sql/roost/internal/stage"
+	"github.com/roost-sql/roost/internal/wire"
+)
+
+// A Placement is a task of the last stage that has been started.
+type Placement struct {
+	TaskID string
+	Member Member
+}
+
+// An endpoint is what it takes to start such a task again.
+type endpoint struct {
+	*execution
+	task *task
+}
+
+// Start runs the earlier stages of a query, and starts the last.
+func (s *Scheduler) Start(ctx context.Context, q Query) ([]Placement, error) {
+	x := s.newExecution(q, false)
+	if err := x.attempt(ctx, nil); err != nil {
+		return nil, err
+	}
+	tasks := x.of(x.last()).tasks
+	placements := make([]Placement, len(tasks))
+	for i, t := range tasks {
+		placements[i] = Placement{t.id, t.worker}
+	}
+	size := x.size()
+	for i, t := range tasks {
+		s.endpoints.Put(placements[i].TaskID, endpoint{x, t}, size/int64(len(tasks)))
+	}
+	return placements, nil
+}
+
+// size is about the memory that an execution keeps alive.
+func (x *execution) size() (bytes int64) {
+	const taskBytes, splitBytes = 512, 32
+	for i, p := range x.progress {
+		for _, text := range x.Stages[i].SQL.Text {
+			bytes += int64(len(text))
+		}
+		for _, t := range p.tasks {
+			bytes += taskBytes
+			for _, scan := range t.scans {
+				bytes += splitBytes * int64(len(scan.GetSplits()))
+			}
+		}
+	}
+	return bytes + int64(len(x.Schema))
+}
+
+// Read passes on the result of a task that Start placed. If its worker is lost
+// before a row has been passed on, the task runs again elsewhere.
+func (s *Scheduler) Read(ctx context.Context, workerID, taskID string, send func(*wire.Frame) error) error {
+	e, known := s.endpoints.Get(taskID)
+	if !known {
+		member, err := s.find(workerID)
+		if err != nil {
+			return err
+		}
+		return member.Read(ctx, taskID, send)
+	}
+	sent := 0
+	var sendErr error
+	for attempts := 1; ; attempts++ {
+		e.turn.Lock()
+		at := Placement{e.task.id, e.task.worker}
+		e.turn.Unlock()
+		received := 0
+		err := s.call(ctx, []Member{at.Member}, func(ctx context.Context) error {
+			err := at.Member.Read(ctx, at.TaskID, func(frame *wire.Frame) error {
+				if received++; received <= sent { // the schema, a second time
+					frame.Free()
+					return nil
+				}
+				sent, sendErr = sent+1, send(frame)
+				return sendErr
+			})
+			if sendErr != nil {
+				return nil // the client's trouble is not the worker's
+			}
+			return err
+		})
+		switch {
+		case err == nil && sendErr == nil:
+			s.endpoints.Remove(taskID)
+			return nil
+		case sendErr != nil:
+			return sendErr
+		case sent > 1 || attempts == maxAttempts || !isLoss(err) && fault.ClassOf(err) != fault.Lost:
+			return err
+		}
+		if err := e.startAgain(ctx, at, err); err != nil {
+			return err
+		}
+	}
+}
+
+func (e endpoint) startAgain(ctx context.Context, failed Placement, cause error) error {
+	e.turn.Lock()
+	defer e.turn.Unlock()
+	if e.task.id != failed.TaskID {
+		return nil // another reader of the ticket has done it
+	}
+	earlier := e.Stages[:len(e.Stages)-1]
+	if len(e.of(e.last()).tasks) > 1 && slices.ContainsFunc(earlier, func(s *stage.Stage) bool { return s.Varies }) {
+		return fault.Unavailable.Errorf("%s; its part of the result cannot be made again to fit the other parts, so run the query again", cause.Error())
+	}
+	if isLoss(cause) {
+		if err := e.task.killed(e.last(), cause); !isLoss(err) {
+			return err
+		}
+	}
+	e.startOver() // the workers dropped the earlier stages' rows when the last had started
+	if err := e.attempt(ctx, e.task); err != nil {
+		e.task.worker, e.task.id = failed.Member, failed.TaskID
+		return err
+	}
+	return nil
+}
+
+// A StageReport says how a stage's tasks went.
+type StageReport struct {
+	Tasks []TaskReport
+	// PrunedSplits is, by slot, how many dynamic filters took out.
+	PrunedSplits map[int]int
+}
+
+// A TaskReport is of the run of a task that counted.
+type TaskReport struct {
+	WorkerID string
+	*clusterpb.Report
+}
+
+// Measure runs all of a query, drops its result, and returns a report for each stage.
+func (s *Scheduler) Measure(ctx context.Context, q Query) ([]StageReport, error) {
+	x := s.newExecution(q, true)
+	if err := x.attempt(ctx, nil); err != nil {
+		return nil, err
+	}
+	reports := make([]StageReport, len(x.progress))
+	for i, p := range x.progress {
+		reports[i].PrunedSplits = p.prunedSplits
+		for _, t := range p.tasks {
+			if t.report != nil {
+				reports[i].Tasks = append(reports[i].Tasks, TaskReport{t.worker.ID, t.report})
+			}
+		}
+	}
+	return reports, nil
+}
