@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"context"
 	"math/rand/v2"
 	"slices"
@@ -18,7 +17,12 @@ import (
 // divide makes the tasks of a stage whose earlier stages have ended.
 func (r *round) divide(s *stage.Stage) ([]*task, error) {
 	scans := make([]*clusterpb.Scan, len(s.Inputs))
+	p := r.of(s)
+	p.prunedSplits, p.keyMaps = map[int]int{}, map[int]keyMap{}
 	for slot, input := range s.Inputs {
+		if input.Ranges != nil {
+			p.keyMaps[slot] = r.keyMapOf(input.Ranges)
+		}
 		if input.Scan == nil {
 			continue
 		}
@@ -26,15 +30,12 @@ func (r *round) divide(s *stage.Stage) ([]*task, error) {
 		if scans[slot], err = r.filtered(input.Scan); err != nil {
 			return nil, err
 		}
-		if p := r.of(s); len(input.Scan.Filters) > 0 {
-			if p.prunedSplits == nil {
-				p.prunedSplits = map[int]int{}
-			}
+		if len(input.Scan.Filters) > 0 {
 			p.prunedSplits[slot] = len(input.Scan.Kept) - len(scans[slot].Splits)
 		}
 	}
 	if !s.Spread {
-		return []*task{r.loneTask(scans)}, nil
+		return []*task{r.loneTask(s, scans)}, nil
 	}
 
 	tasks := make([]*task, len(r.Workers))
@@ -60,6 +61,8 @@ func (r *round) divide(s *stage.Stage) ([]*task, error) {
 				hasPart[k] = hasPart[k] || slices.ContainsFunc(r.of(input.Exchange.From).tasks, func(t *task) bool { return t.number == k })
 			case input.Exchange != nil:
 				hasPart[k] = hasPart[k] || input.Exchange.Route == stage.Bucket
+			case input.Ranges != nil:
+				hasPart[k] = hasPart[k] || input.Ranges.Question == stage.Owned
 			case input.Scan == nil:
 				hasPart[k] = hasPart[k] || slices.Contains(s.SQL.Slots, int32(slot))
 			}
@@ -71,16 +74,24 @@ func (r *round) divide(s *stage.Stage) ([]*task, error) {
 	return slices.DeleteFunc(tasks, func(t *task) bool { return !hasPart[t.number] }), nil
 }
 
-// loneTask goes by the largest table that it reads, so that the same tables always meet the same cache.
-func (r *round) loneTask(scans []*clusterpb.Scan) *task {
-	t := &task{scans: scans}
-	tables := slices.DeleteFunc(slices.Clone(scans), func(scan *clusterpb.Scan) bool { return scan == nil })
-	if len(tables) == 0 {
+// loneTask goes by the largest table that it reads, so that the same tables always
+// meet the same cache. If that is shared out and one split is left of it, by that split.
+func (r *round) loneTask(s *stage.Stage, scans []*clusterpb.Scan) *task {
+	t, largest := &task{scans: scans}, -1
+	for slot, scan := range scans {
+		if scan != nil && (largest < 0 || scan.TableBytes() > scans[largest].TableBytes()) {
+			largest = slot
+		}
+	}
+	if largest < 0 {
 		t.home = r.Workers[leastLoaded(r.Workers, rand.IntN(len(r.Workers)))].ID
 		return t
 	}
-	largest := slices.MaxFunc(tables, func(a, b *clusterpb.Scan) int { return cmp.Compare(a.TableBytes(), b.TableBytes()) })
-	w, cacheable := choose(home(largest, r.Workers), r.Workers)
+	preferred := home(scans[largest], r.Workers)
+	if table, splits := s.Inputs[largest].Scan, scans[largest].Splits; table.Large && len(splits) == 1 && len(r.Workers) > 1 {
+		preferred = r.preferencesOf(table.Snapshot, ids(r.Workers))[splits[0].Location()]
+	}
+	w, cacheable := choose(preferred, r.Workers)
 	t.home = r.Workers[w].ID
 	for slot, scan := range scans {
 		if scan != nil && !cacheable {

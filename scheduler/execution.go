@@ -57,8 +57,9 @@ type progress struct {
 	// tasks is nil until the stage's inputs are known. It never changes after that,
 	// so a task that runs again covers the same rows.
 	tasks []*task
-	// prunedSplits is, by slot, how many dynamic filters took out.
+	// These are by slot. prunedSplits is how many dynamic filters took out.
 	prunedSplits map[int]int
+	keyMaps      map[int]keyMap
 	// ended says that later stages may have read its rows.
 	ended bool
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -114,7 +115,7 @@ func (r *round) specify(s *stage.Stage, t *task) (spec *clusterpb.Task, sources 
 	admitted := r.admitted
 	r.mu.Unlock()
 	spec = &clusterpb.Task{
-		Id: t.id, QueryId: r.attemptID, Number: int32(t.number), User: r.User, Admitted: admitted,
+		Id: t.id, QueryId: r.attemptID, User: r.User, Admitted: admitted,
 		Text: s.SQL.Text, Slots: s.SQL.Slots, Columns: s.Columns, TimeZone: r.TimeZone, Context: r.Context,
 		Unordered: s.Unordered, Positional: s.Positional, EarlyStopRows: s.EarlyStopRows,
 	}
@@ -126,6 +127,11 @@ func (r *round) specify(s *stage.Stage, t *task) (spec *clusterpb.Task, sources 
 	}
 	for slot, input := range s.Inputs {
 		given := &clusterpb.Input{Scan: t.scans[slot]}
+		if input == (stage.Input{}) {
+			given.Expression = strconv.Itoa(t.number)
+		} else if input.Ranges != nil {
+			given.Expression = r.of(s).keyMaps[slot].answer(input.Ranges.Question, input.Ranges.Value, t.number)
+		}
 		if given.Scan != nil && t.worker.ID != t.home && (input.Scan.Division == stage.BySplit || !s.Spread) {
 			given.Scan = given.Scan.With(given.Scan.Splits, 0) // they are another's to cache
 		}

@@ -79,10 +79,8 @@ func (w *Worker) gather(ctx context.Context, t *task) error {
 	fetches.SetLimit(maxFetches)
 	for slot, input := range t.Inputs {
 		t.report.Inputs[slot] = &clusterpb.InputReport{}
-		if input.Exchange != nil {
+		if t.relations[slot] = input.Expression; input.Exchange != nil {
 			t.relations[slot] = w.gatherOne(ctx, t, input.Exchange, t.report.Inputs[slot], fetches)
-		} else if input.Scan == nil {
-			t.relations[slot] = strconv.Itoa(int(t.Number))
 		}
 	}
 	return fetches.Wait()

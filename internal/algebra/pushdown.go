@@ -51,10 +51,13 @@ func (s *Space) Restrict(n Node, conditions ...Scalar) Node {
 		}
 		n = &join
 	}
-	if len(conditions) == 0 {
-		return n
+	own := take(n.Output(), always)
+	for _, group := range [][]Scalar{own, conditions} {
+		if len(group) > 0 {
+			n = &Filter{n, group}
+		}
 	}
-	return &Filter{n, conditions}
+	return n
 }
 
 // join returns a join with the conditions on one side moved to that side, where that is the same.

@@ -1,6 +1,7 @@
 package algebra
 
 import (
+	"regexp"
 	"slices"
 
 	"github.com/roost-sql/roost/internal/sqltree"
@@ -30,15 +31,15 @@ var (
 
 // Split cuts an aggregate in two, unless one of its calls cannot be merged.
 //
-//	SELECT k, count(*), avg(v), count(DISTINCT u) FROM t GROUP BY ROLLUP (k)
+//	SELECT k, count(*), stddev(v), count(DISTINCT u) FROM t GROUP BY ROLLUP (k)
 //
-//	partial: SELECT k, u, count(*) AS n, avg(v) EXPORT_STATE AS s FROM t GROUP BY k, u
+//	partial: SELECT k, u, count(*) AS n, stddev(v) EXPORT_STATE AS s FROM t GROUP BY k, u
 //	final:   SELECT k, sum(n) AS m, combine_aggr(s) AS c, count(DISTINCT u) FROM partial GROUP BY ROLLUP (k)
 //	finish:  SELECT k, coalesce(m, 0)::BIGINT, finalize(c), ...
 //
 // The state of a DISTINCT aggregate does not merge, so its columns join the keys.
-// Both phases can be split again.
-func (s *Space) Split(a *Aggregate) (phases TwoPhases, ok bool) {
+// Both phases can be split again. typeOf may return "" for a type that is not known.
+func (s *Space) Split(a *Aggregate, typeOf func(Scalar) string) (phases TwoPhases, ok bool) {
 	partial, final, finish := &Aggregate{Keys: slices.Clone(a.Keys)}, &Aggregate{Keys: a.Keys, Sets: a.Sets}, &Project{}
 	for _, item := range a.Items {
 		call, isCall := item.Expr.(*sqltree.Call)
@@ -52,29 +53,56 @@ func (s *Space) Split(a *Aggregate) (phases TwoPhases, ok bool) {
 			partial.Keys = append(partial.Keys, item.Refs.Minus(SetOf(partial.Keys...))...)
 			final.Items = append(final.Items, item)
 			continue
-		case stateless[call.Name()] || call.ExportState && call.Name() == "sum":
+		case stateless[call.Name()]:
 			return phases, false
 		}
-		first, merge := *call, mergedBy[call.Name()]
-		if call.ExportState || merge == "" || len(call.Args) > 1 {
-			first.ExportState, merge = true, "combine_aggr"
+		// merged adds a call to both phases, and returns the column of its result.
+		merged := func(first sqltree.Call, by string) Column {
+			part := s.Compute(&first)
+			whole := s.Compute(sqltree.NewCall(by, part.Column.Ref()))
+			s.Info(part.Column).steady, s.Info(whole.Column).steady = !s.callVaries(item), !s.callVaries(item)
+			partial.Items, final.Items = append(partial.Items, part), append(final.Items, whole)
+			return whole.Column
 		}
-		part := s.Compute(&first)
-		s.Info(part.Column).steady = !s.callVaries(item)
-		merged := s.Compute(sqltree.NewCall(merge, part.Column.Ref()))
-		s.Info(merged.Column).steady = s.Info(part.Column).steady
-		switch {
-		case first.ExportState && !call.ExportState:
-			finish.Items = append(finish.Items, Item{item.Column, NewScalar(sqltree.NewCall("finalize", merged.Column.Ref()))})
-		case merge == "sum" && call.Name() != "sum":
-			count := sqltree.CastTo(sqltree.Coalesce(merged.Column.Ref(), sqltree.Int(0)), "BIGINT")
-			finish.Items = append(finish.Items, Item{item.Column, NewScalar(count)})
+		as := func(name string) sqltree.Call {
+			return sqltree.Call{Path: []string{name}, Args: call.Args, Filter: call.Filter}
+		}
+		var result sqltree.Expr
+		switch by := mergedBy[call.Name()]; {
+		case by == "sum" && call.Name() != "sum":
+			result = sqltree.CastTo(sqltree.Coalesce(merged(*call, by).Ref(), sqltree.Int(0)), "BIGINT")
+		case by != "" && len(call.Args) == 1:
+			result = merged(*call, by).Ref()
+		case summingAggregates[call.Name()] && len(call.Args) == 1 && numeric.MatchString(typeOf(NewScalar(call.Args[0].Expr))):
+			// The kernel's optimizer does the same to avg.
+			result = sqltree.Binary(sqltree.CastTo(merged(as("sum"), "sum").Ref(), "DOUBLE"), "/", sqltree.CastTo(merged(as("count"), "sum").Ref(), "DOUBLE"))
+		case stateTravels(call, typeOf):
+			state := *call
+			state.ExportState = true
+			result = sqltree.NewCall("finalize", merged(state, "combine_aggr").Ref())
 		default:
-			merged.Column = item.Column
+			return phases, false
 		}
-		partial.Items, final.Items = append(partial.Items, part), append(final.Items, merged)
+		finish.Items = append(finish.Items, Item{item.Column, NewScalar(result)})
 	}
 	return TwoPhases{partial, final, finish}, true
+}
+
+var (
+	numeric = regexp.MustCompile(`^(U?(TINY|SMALL|BIG)INT|U?INTEGER|HUGEINT|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\))$`)
+	// converted are the types that travel as something else, which cannot be done within a state.
+	converted = regexp.MustCompile(`^$|ENUM|INTERVAL|UNION|VARIANT|NULL`)
+)
+
+func stateTravels(call *sqltree.Call, typeOf func(Scalar) string) bool {
+	values := exprsOfKeys(call.OrderBy)
+	for _, arg := range call.Args {
+		values = append(values, arg.Expr)
+	}
+	return !slices.ContainsFunc(values, func(e sqltree.Expr) bool {
+		value := NewScalar(e)
+		return len(value.Refs) > 0 && converted.MatchString(typeOf(value))
+	})
 }
 
 // WithoutDistinct returns the final phase for an input in which each row of the
@@ -98,6 +126,18 @@ func (p TwoPhases) WithoutDistinct() (final *Aggregate, ok bool) {
 		}
 	}
 	return final, true
+}
+
+// OfPlainValues reports whether all calls are counts, sums, averages, minimums and
+// maximums. With ofColumns, each must also ignore a row that is all NULL.
+func (a *Aggregate) OfPlainValues(ofColumns bool) bool {
+	return !slices.ContainsFunc(a.Items, func(item Item) bool {
+		call, ok := item.Expr.(*sqltree.Call)
+		if !ok || call.Distinct || len(call.Args) > 1 || mergedBy[call.Name()] == "" && !summingAggregates[call.Name()] {
+			return true
+		}
+		return ofColumns && (len(call.Args) == 0 || AsColumn(call.Args[0].Expr) == 0)
+	})
 }
 
 // Holistic counts the calls whose state grows with their input.

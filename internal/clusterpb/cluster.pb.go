@@ -440,15 +440,13 @@ type Task struct {
 	// New at each attempt of a query.
 	QueryId string `protobuf:"bytes,11,opt,name=query_id,json=queryId,proto3" json:"query_id,omitempty"`
 	User    string `protobuf:"bytes,12,opt,name=user,proto3" json:"user,omitempty"`
-	// The task's place among those of its stage.
-	Number int32 `protobuf:"varint,13,opt,name=number,proto3" json:"number,omitempty"`
 	// For an earlier stage, the names under which its columns are kept.
-	Columns []string `protobuf:"bytes,14,rep,name=columns,proto3" json:"columns,omitempty"`
+	Columns []string `protobuf:"bytes,13,rep,name=columns,proto3" json:"columns,omitempty"`
 	// The query has work behind it, so a full queue does not refuse the task.
-	Admitted bool `protobuf:"varint,15,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	Admitted bool `protobuf:"varint,14,opt,name=admitted,proto3" json:"admitted,omitempty"`
 	// How long the query may still run, and its whole limit. 0 is no limit.
-	RemainingMicros int64 `protobuf:"varint,16,opt,name=remaining_micros,json=remainingMicros,proto3" json:"remaining_micros,omitempty"`
-	LimitMicros     int64 `protobuf:"varint,17,opt,name=limit_micros,json=limitMicros,proto3" json:"limit_micros,omitempty"`
+	RemainingMicros int64 `protobuf:"varint,15,opt,name=remaining_micros,json=remainingMicros,proto3" json:"remaining_micros,omitempty"`
+	LimitMicros     int64 `protobuf:"varint,16,opt,name=limit_micros,json=limitMicros,proto3" json:"limit_micros,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -567,13 +565,6 @@ func (x *Task) GetUser() string {
 	return ""
 }
 
-func (x *Task) GetNumber() int32 {
-	if x != nil {
-		return x.Number
-	}
-	return 0
-}
-
 func (x *Task) GetColumns() []string {
 	if x != nil {
 		return x.Columns
@@ -602,11 +593,12 @@ func (x *Task) GetLimitMicros() int64 {
 	return 0
 }
 
-// An Input is a table or an earlier stage. With neither, it is the task's number.
+// An Input is one of a table, an earlier stage and an expression.
 type Input struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Scan          *Scan                  `protobuf:"bytes,1,opt,name=scan,proto3" json:"scan,omitempty"`
 	Exchange      *Exchange              `protobuf:"bytes,2,opt,name=exchange,proto3" json:"exchange,omitempty"`
+	Expression    string                 `protobuf:"bytes,3,opt,name=expression,proto3" json:"expression,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -653,6 +645,13 @@ func (x *Input) GetExchange() *Exchange {
 		return x.Exchange
 	}
 	return nil
+}
+
+func (x *Input) GetExpression() string {
+	if x != nil {
+		return x.Expression
+	}
+	return ""
 }
 
 // An Exchange is rows that tasks of an earlier stage have kept.
@@ -1837,7 +1836,7 @@ const file_cluster_proto_rawDesc = "" +
 	"\x05inode\x18\x03 \x01(\x04R\x05inode\">\n" +
 	"\fLogInRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1a\n" +
-	"\bpassword\x18\x02 \x01(\tR\bpassword\"\x86\x04\n" +
+	"\bpassword\x18\x02 \x01(\tR\bpassword\"\xee\x03\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04text\x18\x02 \x03(\tR\x04text\x12\x14\n" +
@@ -1853,15 +1852,17 @@ const file_cluster_proto_rawDesc = "" +
 	" \x01(\bR\n" +
 	"positional\x12\x19\n" +
 	"\bquery_id\x18\v \x01(\tR\aqueryId\x12\x12\n" +
-	"\x04user\x18\f \x01(\tR\x04user\x12\x16\n" +
-	"\x06number\x18\r \x01(\x05R\x06number\x12\x18\n" +
-	"\acolumns\x18\x0e \x03(\tR\acolumns\x12\x1a\n" +
-	"\badmitted\x18\x0f \x01(\bR\badmitted\x12)\n" +
-	"\x10remaining_micros\x18\x10 \x01(\x03R\x0fremainingMicros\x12!\n" +
-	"\flimit_micros\x18\x11 \x01(\x03R\vlimitMicros\"e\n" +
+	"\x04user\x18\f \x01(\tR\x04user\x12\x18\n" +
+	"\acolumns\x18\r \x03(\tR\acolumns\x12\x1a\n" +
+	"\badmitted\x18\x0e \x01(\bR\badmitted\x12)\n" +
+	"\x10remaining_micros\x18\x0f \x01(\x03R\x0fremainingMicros\x12!\n" +
+	"\flimit_micros\x18\x10 \x01(\x03R\vlimitMicros\"\x85\x01\n" +
 	"\x05Input\x12'\n" +
 	"\x04scan\x18\x01 \x01(\v2\x13.roost.cluster.ScanR\x04scan\x123\n" +
-	"\bexchange\x18\x02 \x01(\v2\x17.roost.cluster.ExchangeR\bexchange\"\x91\x01\n" +
+	"\bexchange\x18\x02 \x01(\v2\x17.roost.cluster.ExchangeR\bexchange\x12\x1e\n" +
+	"\n" +
+	"expression\x18\x03 \x01(\tR\n" +
+	"expression\"\x91\x01\n" +
 	"\bExchange\x126\n" +
 	"\tselection\x18\x01 \x01(\v2\x18.roost.cluster.SelectionR\tselection\x12\x1c\n" +
 	"\tprototype\x18\x02 \x01(\tR\tprototype\x12/\n" +

@@ -1,6 +1,8 @@
 package planner
 
 import (
+	"slices"
+
 	"github.com/roost-sql/roost/internal/algebra"
 	"github.com/roost-sql/roost/internal/sqltree"
 )
@@ -13,17 +15,16 @@ func (d *distributor) aggregate(out *ways, n *algebra.Aggregate, in *ways, order
 		return
 	}
 	d.inOnePhase(out, n, in)
-	phases, merges := d.Split(n)
+	phases, merges := d.Split(n, d.typeOf)
 	if !merges {
 		return
 	}
-	merged := &ways{Estimate: out.Estimate, need: algebra.Needs(phases.Finish.With(phases.Final), out.need)[0]}
 	partial := &ways{Estimate: in.Grouped(phases.Partial), need: phases.Partial.Output()}
 	if final, ok := phases.WithoutDistinct(); ok {
 		// Making the values distinct is then an aggregate like any other.
 		distinct := &ways{Estimate: partial.Estimate, need: partial.need}
 		d.aggregate(distinct, phases.Partial, in, algebra.NoOrder)
-		d.aggregate(merged, final, distinct, algebra.NoOrder)
+		d.merge(out, phases, func(merged *ways) { d.aggregate(merged, final, distinct, algebra.NoOrder) })
 	}
 	if partial.Rows = min(in.Rows, partial.Rows*float64(d.workers)); n.Holistic() > 0 {
 		partial.Rows = max(partial.Rows, in.Rows/4) // in effect: the states hold the values
@@ -35,8 +36,55 @@ func (d *distributor) aggregate(out *ways, n *algebra.Aggregate, in *ways, order
 		partial.add(first)
 	}
 	if len(partial.all) > 0 {
-		d.inOnePhase(merged, phases.Final, partial)
+		d.merge(out, phases, func(merged *ways) { d.inOnePhase(merged, phases.Final, partial) })
 	}
+}
+
+// minShrink is how much an aggregate must shrink one side of a join to go below it.
+const minShrink = 4
+
+// belowJoin adds the ways that aggregate one side of a join first, so that less of it moves.
+//
+//	SELECT l.g, sum(r.v) FROM l JOIN r ON l.k = r.k GROUP BY l.g
+//
+//	SELECT l.g, sum(r.s) FROM l JOIN (SELECT k, sum(v) AS s FROM r GROUP BY k) AS r ON l.k = r.k GROUP BY l.g
+func (d *distributor) belowJoin(out *ways, n *algebra.Aggregate) {
+	join, ok := n.Input.(*algebra.Join)
+	if !ok || join.Kind != algebra.Inner && join.Kind != algebra.Left || join.Lateral() || d.Varies(join) || !n.OfPlainValues(join.Kind == algebra.Left) {
+		return
+	}
+	if join.Kind == algebra.Inner && d.planned[join.Left].Rows > d.planned[join.Right].Rows {
+		join = join.With(join.Right, join.Left).(*algebra.Join)
+	}
+	side, columns := d.planned[join.Right], join.Right.Output()
+	phases, merges := d.Split(n, d.typeOf)
+	if !merges {
+		return
+	}
+	first := &algebra.Aggregate{Keys: join.Uses().Union(algebra.SetOf(n.Keys...)).Intersect(columns), Items: phases.Partial.Items}
+	partial := &ways{Estimate: side.Grouped(first), need: first.Output()}
+	if partial.Rows *= float64(d.workers); len(first.Keys) == 0 || slices.ContainsFunc(first.Keys, d.hasEqualValuesThatDiffer) ||
+		!columns.Covers(first.Uses()) || partial.Rows*minShrink > side.Rows && d.DivideBytes > 0 {
+		return
+	}
+	for _, w := range side.where(isSpread) {
+		w = d.over(first, aggregateCost(first, side.Rows, partial.Rows), w)
+		w.hashed = within(w.hashed, among(scalarsOf(first.Keys)))
+		partial.add(w)
+	}
+	if len(partial.all) == 0 {
+		return
+	}
+	left, whole := d.planned[join.Left], d.planned[n.Input]
+	joined := &ways{Estimate: whole.With(max(whole.Rows*partial.Rows/max(side.Rows, 1), 1)), need: phases.Final.Uses()}
+	d.pairJoin(joined, join, left, partial)
+	d.merge(out, phases, func(merged *ways) { d.aggregate(merged, phases.Final, joined, algebra.NoOrder) })
+}
+
+// merge adds the ways that finish what final adds.
+func (d *distributor) merge(out *ways, phases algebra.TwoPhases, final func(merged *ways)) {
+	merged := &ways{Estimate: out.Estimate, need: algebra.Needs(phases.Finish.With(phases.Final), out.need)[0]}
+	final(merged)
 	for _, w := range merged.all {
 		out.add(d.over(phases.Finish, 0, w))
 	}

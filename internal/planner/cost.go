@@ -22,16 +22,23 @@ const (
 	hashCost       = 5
 	buildCost      = 35
 	probeCost      = 8
-	groupCost      = 70
-	sortCost       = 80
+	// missCost is for a row that matches nothing, which the kernel drops within the scan.
+	missCost  = 2
+	groupCost = 70
+	sortCost  = 80
 
-	// stageCost is for each byte of Limits.DivideBytes. By default a stage is then 3 ms.
-	stageCost = 3e6 / DefaultDivideBytes
+	// stageCost is for each byte of Limits.DivideBytes. By default a stage is then 8 ms.
+	stageCost = 8e6 / DefaultDivideBytes
 )
 
 // overLimit is the cost of reading whole what is above the broadcast limit. It is
 // not infinite, since some queries leave no choice, and keeps such ways in order.
 func overLimit(cost float64) float64 { return 1e12 + 1e3*cost }
+
+func (d *distributor) scanCost(n *algebra.Scan) float64 {
+	e := d.estimator.Of(n)
+	return e.Rows * (e.Width(n.Columns) + 1) * scanCost
+}
 
 // expressionsCost is for one row.
 func expressionsCost(scalars ...algebra.Scalar) (cost float64) {
@@ -55,7 +62,7 @@ func joinCost(left, right, result float64, hasKeys bool) float64 {
 	if !hasKeys {
 		return left*right*expressionCost + result
 	}
-	return buildCost*min(left, right) + probeCost*max(left, right) + expressionCost*result
+	return buildCost*min(left, right) + missCost*max(left, right) + probeCost*result
 }
 
 func aggregateCost(n *algebra.Aggregate, rows, groups float64) float64 {

@@ -72,6 +72,13 @@ func (c *cutter) print(kept *draft) (*stage.Stage, string) {
 		s.Inputs, prototypes = append(s.Inputs, input), append(prototypes, c.Prototype(sources))
 		return len(s.Inputs) - 1, columns
 	}))
+	for i, slot := range s.SQL.Slots {
+		if slot >= firstQuestionSlot {
+			q := c.questions[slot-firstQuestionSlot]
+			s.SQL.Slots[i], prototypes = int32(len(s.Inputs)), append(prototypes, "NULL")
+			s.Inputs = append(s.Inputs, stage.Input{Ranges: &stage.Ranges{Scan: c.scans[q.slot], Column: int(q.position), Value: q.value, Question: q.asks}})
+		}
+	}
 	// A LIMIT without an order takes the first rows, on which a spread stage does not count.
 	algebra.Walk(kept.node, func(n algebra.Node) {
 		switch n := n.(type) {

@@ -23,7 +23,11 @@ type distributor struct {
 	// keyColumns are those that something joins, groups or partitions by.
 	keyColumns algebra.Set
 
+	anchors   map[algebra.Column]anchor
+	questions []question
+
 	types   map[string]string // by the text of a scalar
+	planned map[algebra.Node]*ways
 	ctes    map[*algebra.CTE]*draft
 	filters map[*algebra.Scan][]dynamicFilter
 	// origins has the operator that each node of a way was made from.
@@ -42,7 +46,7 @@ func distribute(r Request, scans []*stage.Scan) (*Plan, error) {
 	d := &distributor{
 		Space: q.Space, Limits: r.Limits, Kernel: r.Kernel, workers: r.Workers,
 		scans: scans, tables: tables, estimator: stats.NewEstimator(tables),
-		types: map[string]string{}, ctes: map[*algebra.CTE]*draft{},
+		anchors: map[algebra.Column]anchor{}, types: map[string]string{}, ctes: map[*algebra.CTE]*draft{}, planned: map[algebra.Node]*ways{},
 		filters: map[*algebra.Scan][]dynamicFilter{}, origins: map[algebra.Node]algebra.Node{},
 	}
 	result := d.relation(q.Relation)
@@ -71,6 +75,7 @@ func distribute(r Request, scans []*stage.Scan) (*Plan, error) {
 func (d *distributor) relation(r algebra.Relation) *ways {
 	node := orderJoins(r.Node, d.estimator)
 	d.keyColumns = d.keyColumns.Union(keyColumnsOf(node))
+	d.findAnchors(node)
 	return d.plan(node, algebra.SetOf(r.Columns...).Intersect(node.Output()), false)
 }
 
@@ -100,7 +105,8 @@ func keyColumnsOf(root algebra.Node) algebra.Set {
 // plan returns the ways to compute a node that refers to no outer query. With
 // inOrder, the rows of its tables must stay in the order of their files.
 func (d *distributor) plan(n algebra.Node, need algebra.Set, inOrder bool) *ways {
-	out := &ways{Estimate: d.estimator.Of(n), need: need}
+	out := &ways{Estimate: d.estimator.Of(n), node: n, need: need}
+	d.planned[n] = out
 	needs := algebra.Needs(n, need)
 	input := func(inOrder bool) *ways { return d.plan(n.Inputs()[0], needs[0], inOrder) }
 	switch n := n.(type) {
@@ -111,14 +117,12 @@ func (d *distributor) plan(n algebra.Node, need algebra.Set, inOrder bool) *ways
 	case *algebra.Shared:
 		d.shared(out, n)
 	case *algebra.Filter:
-		in := input(inOrder)
-		for _, w := range in.all {
-			out.add(d.over(n, in.Rows*expressionsCost(n.Conditions...), w))
-		}
+		d.filter(out, n, input(inOrder))
 	case *algebra.Project:
 		d.project(out, n, input(inOrder))
 	case *algebra.Aggregate:
 		d.aggregate(out, n, input(false), algebra.OrderOf(n.Input))
+		d.belowJoin(out, n)
 	case *algebra.Window:
 		d.window(out, n, input(n.Streams()))
 	case *algebra.Sort:
@@ -139,13 +143,15 @@ type tableRead struct {
 	division stage.Division
 }
 
+func (d *distributor) isLarge(slot int) bool { return d.scans[slot].Large }
+
 func (d *distributor) scan(out *ways, n *algebra.Scan, inOrder bool) {
-	work := out.Rows * (out.Width(n.Columns) + 1) * scanCost
+	work := d.scanCost(n)
 	whole := &way{node: &tableRead{n, stage.Whole}, cost: work, parts: 1}
 	divided := &way{node: &tableRead{n, stage.ByRows}, spread: true, divides: true, parts: float64(d.workers)}
-	if scan := d.scans[n.Slot]; scan.Read.TableBytes() > d.BroadcastBytes {
+	if d.isLarge(n.Slot) {
 		whole.cost = overLimit(work)
-		divided.node, divided.parts = &tableRead{n, stage.BySplit}, float64(min(max(len(scan.Kept), 1), d.workers))
+		divided.node, divided.parts = &tableRead{n, stage.BySplit}, float64(min(max(len(d.scans[n.Slot].Kept), 1), d.workers))
 	}
 	divided.cost = work / divided.parts
 	if out.add(whole); inOrder {
@@ -153,8 +159,11 @@ func (d *distributor) scan(out *ways, n *algebra.Scan, inOrder bool) {
 	}
 	out.add(divided)
 	for _, c := range d.keyColumns.Intersect(n.Output()) {
-		if keys := d.keysFor(out.Estimate, []algebra.Scalar{c.Scalar()}); keys != nil && whole.cost == work && out.Column(c).Distinct >= float64(d.workers) {
+		if keys := d.keysFor(out.Estimate, []algebra.Scalar{c.Scalar()}); keys != nil && !d.isLarge(n.Slot) && out.Column(c).Distinct >= float64(d.workers) {
 			out.add(d.ownBucket(whole, out.Estimate, keys))
+		}
+		if d.anchors[c].sorted {
+			d.byRanges(out, n, c, whole, divided)
 		}
 	}
 }
@@ -184,6 +193,18 @@ func (d *distributor) shared(out *ways, n *algebra.Shared) {
 		}
 		w.hashed = within(w.hashed, func(algebra.Scalar) bool { return true })
 		out.add(w)
+	}
+}
+
+func (d *distributor) filter(out *ways, n *algebra.Filter, in *ways) {
+	work := in.Rows * expressionsCost(n.Conditions...)
+	for _, w := range in.all {
+		// The kernel tests a scan's rows before it hashes them, so every task tests all.
+		if _, onScan := n.Input.(*algebra.Scan); onScan && w.hashed != nil && !w.hashed[0].by.sorted {
+			out.add(d.over(n, work*w.parts, w))
+		} else {
+			out.add(d.over(n, work, w))
+		}
 	}
 }
 

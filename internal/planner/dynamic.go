@@ -50,26 +50,31 @@ func (d *distributor) pruneBy(left algebra.Node, p pairing, right algebra.Node) 
 	}
 }
 
-// scanOf returns the scan that a column of n comes from, if dropping rows of
-// that scan drops only the rows of n that have the same values in the column.
 func scanOf(n algebra.Node, c algebra.Column) *algebra.Scan {
+	scan, _ := leafOf(n, c).(*algebra.Scan)
+	return scan
+}
+
+// leafOf returns the leaf that a column of n comes from, if dropping rows of
+// that leaf drops only the rows of n that have the same values in the column.
+func leafOf(n algebra.Node, c algebra.Column) algebra.Node {
 	if !n.Output().Has(c) {
 		return nil
 	}
 	switch n := n.(type) {
-	case *algebra.Scan:
+	case *algebra.Scan, *tableRead:
 		return n
 	case *algebra.Filter, *algebra.Project, *algebra.Apply:
-		return scanOf(n.Inputs()[0], c)
+		return leafOf(n.Inputs()[0], c)
 	case *algebra.Aggregate:
 		if n.Sets == nil {
-			return scanOf(n.Input, c)
+			return leafOf(n.Input, c)
 		}
 	case *algebra.Join:
 		if n.Kind == algebra.Inner && n.Right.Output().Has(c) && !n.Lateral() {
-			return scanOf(n.Right, c)
+			return leafOf(n.Right, c)
 		} else if n.Kind != algebra.Full {
-			return scanOf(n.Left, c)
+			return leafOf(n.Left, c)
 		}
 	}
 	return nil

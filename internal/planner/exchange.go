@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/roost-sql/roost/internal/algebra"
@@ -53,7 +54,7 @@ func (d *distributor) keep(w *way, e stats.Estimate, columns algebra.Set, keys [
 func (d *distributor) send(ws *ways, keys []hashKey) *draft {
 	var name string
 	for _, key := range keys {
-		name += key.values[0].Text + " " + key.as + ", "
+		name += fmt.Sprintln(key.values[0].Text, key.as, key.by)
 	}
 	if known := ws.sent[name]; known != nil {
 		return known
@@ -150,7 +151,11 @@ func (d *distributor) hashed(ws *ways, keys []hashKey) *way {
 
 // ownBucket shares rows out without moving any: each task has them all, and keeps its own.
 func (d *distributor) ownBucket(w *way, e stats.Estimate, keys []hashKey) *way {
-	own := d.over(&algebra.Filter{Conditions: isThisTask(d.bucket(keys))}, e.Rows*hashCost, w)
+	filter := &algebra.Filter{Conditions: isThisTask(d.bucket(keys))}
+	if keys[0].by.sorted {
+		filter.Conditions = []algebra.Scalar{algebra.NewScalar(d.ask(stage.Owned, keys[0]))}
+	}
+	own := d.over(filter, e.Rows*hashCost, w)
 	own.spread, own.divides, own.parts, own.hashed = true, true, d.partsBy(e, keys), keys
 	return own
 }

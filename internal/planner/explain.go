@@ -18,7 +18,9 @@ func (p *Plan) Tier() string {
 		return "whole"
 	}
 	for _, s := range p.Stages {
-		if slices.ContainsFunc(s.Inputs, func(in stage.Input) bool { return in.Exchange != nil && in.Exchange.Route == stage.Bucket }) {
+		if slices.ContainsFunc(s.Inputs, func(in stage.Input) bool {
+			return in.Ranges != nil || in.Exchange != nil && in.Exchange.Route == stage.Bucket
+		}) {
 			return "partitioned"
 		}
 	}
@@ -95,7 +97,7 @@ func (c *cutter) outline(kept *draft) []string {
 		for i, key := range kept.keys {
 			values[i] = key.values[0]
 		}
-		head += " by hash of " + c.list(values, ", ")
+		head += map[bool]string{false: " by hash of ", true: " by range of "}[kept.keys[0].by.sorted] + c.list(values, ", ")
 	}
 	return append([]string{head + about(kept.Rows)}, indented(tree(kept.node))...)
 }
@@ -104,6 +106,12 @@ func (c *cutter) list(scalars []algebra.Scalar, separator string) string {
 	labels := make([]string, len(scalars))
 	for i, s := range scalars {
 		labels[i] = strings.ReplaceAll(c.Label(s.Expr), "(?)", "this task")
+		if gap, ok := s.Expr.(*sqltree.Gap); ok {
+			labels[i] = c.Label(gap.About) + " in this task's ranges"
+			if c.questions[gap.Slot-firstQuestionSlot].asks == stage.Stray {
+				labels[i] = c.Label(gap.About) + " in another task's ranges"
+			}
+		}
 	}
 	return strings.Join(labels, separator)
 }

@@ -7,14 +7,17 @@ import (
 
 	"github.com/roost-sql/roost/internal/algebra"
 	"github.com/roost-sql/roost/internal/sqltree"
+	"github.com/roost-sql/roost/internal/stage"
 	"github.com/roost-sql/roost/internal/stats"
 )
 
-// A hashKey is a value by whose hash rows are shared out.
+// A hashKey is a value by which rows are shared out: by its hash or, if it is the
+// only key and has an anchor, by that one's ranges.
 type hashKey struct {
 	// values are equal in every row, once cast to the type as.
 	values []algebra.Scalar
 	as     string
+	by     anchor
 }
 
 func (k hashKey) has(value algebra.Scalar) bool {
@@ -22,11 +25,13 @@ func (k hashKey) has(value algebra.Scalar) bool {
 }
 
 func (k hashKey) equal(other hashKey) bool {
-	return k.as == other.as && len(k.values) == len(other.values) && !slices.ContainsFunc(k.values, func(v algebra.Scalar) bool { return !other.has(v) })
+	return k.as == other.as && k.by == other.by && len(k.values) == len(other.values) && !slices.ContainsFunc(k.values, func(v algebra.Scalar) bool { return !other.has(v) })
 }
 
 // implies reports whether rows that are shared out by k are so by wanted, which has one value.
-func (k hashKey) implies(wanted hashKey) bool { return k.as == wanted.as && k.has(wanted.values[0]) }
+func (k hashKey) implies(wanted hashKey) bool {
+	return k.as == wanted.as && k.by == wanted.by && k.has(wanted.values[0])
+}
 
 func (k hashKey) with(value algebra.Scalar) hashKey {
 	if !k.has(value) {
@@ -53,6 +58,9 @@ func among(values []algebra.Scalar) func(algebra.Scalar) bool { return hashKey{v
 // the kernel's own hash tables use the same function, and would be left with
 // hashes that all end alike.
 func (d *distributor) bucket(keys []hashKey) sqltree.Expr {
+	if keys[0].by.sorted {
+		return sqltree.CastTo(d.ask(stage.Owner, keys[0]), "SMALLINT")
+	}
 	values := make([]sqltree.Expr, len(keys))
 	for i, key := range keys {
 		if values[i] = key.values[0].Expr; d.typeOf(key.values[0]) != key.as {
@@ -159,13 +167,16 @@ func (d *distributor) pickKeys(e stats.Estimate, values []algebra.Scalar, typeAt
 func (d *distributor) keysFor(e stats.Estimate, values []algebra.Scalar) (keys []hashKey) {
 	typeAt := func(i int) string { return d.keyType(values[i], values[i]) }
 	for _, i := range d.pickKeys(e, values, typeAt) {
-		keys = append(keys, hashKey{values[i : i+1], typeAt(i)})
+		keys = append(keys, hashKey{values: values[i : i+1], as: typeAt(i)})
 	}
 	return keys
 }
 
 // partsBy is how many tasks get rows that are shared out by these keys.
 func (d *distributor) partsBy(e stats.Estimate, keys []hashKey) float64 {
+	if by := keys[0].by; by.sorted {
+		return float64(min(len(d.scans[by.slot].Kept), d.workers))
+	}
 	combinations := 1.0
 	for _, key := range keys {
 		combinations *= max(e.Of(key.values[0]).Distinct, 1)

@@ -54,22 +54,26 @@ func (d *distributor) join(out *ways, n *algebra.Join, left *ways, rightNeed alg
 	}
 	right := d.plan(n.Right, rightNeed, false)
 	right.duplicatesIgnored = n.Kind == algebra.Semi || n.Kind == algebra.Anti
-	p := pairing{left: left, right: right, kind: n.Kind, links: linksOf(n.On, n.Left.Output(), n.Right.Output())}
-	p.combine = func(l, r *way, _ bool) *way {
-		w := d.over(n, 0, l, r)
-		w.cost += joinCost(left.Rows/l.parts, rowsOf(r, right)/r.parts, out.Rows/w.parts, len(p.links) > 0)
-		return w
-	}
+	p := d.pairJoin(out, n, left, right)
 	if n.Kind != algebra.Full {
 		d.pruneBy(n.Right, p.mirrored(), n.Left)
 	}
 	if n.Kind == algebra.Inner || n.Kind == algebra.Semi {
 		d.pruneBy(n.Left, p, n.Right)
 	}
-	d.pair(out, p)
-	if n.Kind == algebra.Inner {
+}
+
+func (d *distributor) pairJoin(out *ways, n *algebra.Join, left, right *ways) pairing {
+	p := pairing{left: left, right: right, kind: n.Kind, links: linksOf(n.On, n.Left.Output(), n.Right.Output())}
+	p.combine = func(l, r *way, _ bool) *way {
+		w := d.over(n, 0, l, r)
+		w.cost += joinCost(left.Rows/l.parts, rowsOf(r, right)/r.parts, out.Rows/w.parts, len(p.links) > 0)
+		return w
+	}
+	if d.pair(out, p); n.Kind == algebra.Inner {
 		d.pair(out, p.mirrored())
 	}
+	return p
 }
 
 // rowsOf is how many of the rows a way brings, which is fewer if it was reduced.
@@ -93,15 +97,14 @@ func (d *distributor) pair(out *ways, p pairing) {
 	if p.kind != algebra.Full {
 		for _, l := range p.left.where(isSpread) {
 			add(l, d.complete(p.right, true), true)
+			if r := d.covering(p, l); r != nil {
+				add(l, r, true)
+			}
 		}
 	}
 
-	for _, links := range d.partitionings(p) {
-		var leftKeys, rightKeys []hashKey
-		for _, l := range links {
-			as := d.keyType(l.left, l.right)
-			leftKeys, rightKeys = append(leftKeys, hashKey{[]algebra.Scalar{l.left}, as}), append(rightKeys, hashKey{[]algebra.Scalar{l.right}, as})
-		}
+	for _, keys := range d.partitionings(p) {
+		leftKeys, rightKeys := keys[0], keys[1]
 		add(d.hashed(p.left, leftKeys), d.hashed(p.right, rightKeys), true)
 		if by, share := d.reduction(p); share < maxReducedShare {
 			// The left side is kept once, and read both for its keys and for its rows.
@@ -134,39 +137,41 @@ func (d *distributor) hashedAfter(p pairing, left *way) []hashKey {
 	return keys
 }
 
-// partitionings returns the sets of links that are worth hashing by: the best,
-// and those that one side is shared out by already.
-func (d *distributor) partitionings(p pairing) (sets [][]link) {
+// partitionings returns the keys of the two sides that are worth sharing out by:
+// the best, and those that one side is shared out by already.
+func (d *distributor) partitionings(p pairing) (found [][2][]hashKey) {
 	values := make([]algebra.Scalar, len(p.links))
 	for i, l := range p.links {
 		values[i] = l.left
 	}
 	typeAt := func(i int) string { return d.keyType(p.links[i].left, p.links[i].right) }
-	positions := [][]int{d.pickKeys(p.left.Estimate, values, typeAt)}
+	add := func(positions []int, by anchor) {
+		var keys [2][]hashKey
+		for _, i := range positions {
+			for side, value := range []algebra.Scalar{p.links[i].left, p.links[i].right} {
+				keys[side] = append(keys[side], hashKey{[]algebra.Scalar{value}, typeAt(i), by})
+			}
+		}
+		if positions != nil && !slices.ContainsFunc(found, func(other [2][]hashKey) bool { return slices.EqualFunc(keys[0], other[0], hashKey.equal) }) {
+			found = append(found, keys)
+		}
+	}
+	add(d.pickKeys(p.left.Estimate, values, typeAt), anchor{})
 	for _, w := range slices.Concat(p.left.all, p.right.all) {
-		var found []int
+		var positions []int
 		for _, key := range w.hashed {
 			for i, l := range p.links {
 				if (key.has(l.left) || key.has(l.right)) && typeAt(i) == key.as {
-					found = append(found, i)
+					positions = append(positions, i)
 					break
 				}
 			}
 		}
-		if len(found) == len(w.hashed) && !slices.ContainsFunc(positions, func(other []int) bool { return slices.Equal(found, other) }) {
-			positions = append(positions, found)
+		if w.hashed != nil && len(positions) == len(w.hashed) {
+			add(positions, w.hashed[0].by)
 		}
 	}
-	for _, picked := range positions {
-		var set []link
-		for _, i := range picked {
-			set = append(set, p.links[i])
-		}
-		if set != nil {
-			sets = append(sets, set)
-		}
-	}
-	return sets
+	return found
 }
 
 // maxReducedShare is where dropping the unmatched rows before they move stops paying.
@@ -206,7 +211,7 @@ func (d *distributor) reduced(right *ways, by link, share float64, keys *way) *w
 	reduced := &ways{Estimate: right.With(right.Rows * share), need: right.need, duplicatesIgnored: right.duplicatesIgnored}
 	test := &algebra.Apply{Result: by.left.Refs[0], Value: by.right, Operator: "="}
 	for _, w := range right.where(isSpread) {
-		reduced.add(d.over(test, right.Rows*probeCost, w, keys))
+		reduced.add(d.over(test, right.Rows*(missCost+share*probeCost), w, keys))
 	}
 	return reduced
 }

@@ -11,7 +11,7 @@ import (
 const maxOrderedJoins = 40
 
 // orderJoins rebuilds each run of inner joins by joining, again and again, the two
-// parts that give the fewest rows. The order decides what crosses between
+// parts that give the smallest result. The order decides what crosses between
 // workers; within a stage the kernel orders the joins once more.
 func orderJoins(n algebra.Node, estimator *stats.Estimator) algebra.Node {
 	var parts []algebra.Node
@@ -33,6 +33,10 @@ func orderJoins(n algebra.Node, estimator *stats.Estimator) algebra.Node {
 		parts[i] = orderJoins(part, estimator)
 	}
 
+	size := func(join *algebra.Join) float64 {
+		e := estimator.Of(join)
+		return e.Rows * e.Width(join.Output())
+	}
 	tried := map[[2]algebra.Node]*algebra.Join{}
 	for len(parts) > 1 {
 		var best *algebra.Join
@@ -44,7 +48,7 @@ func orderJoins(n algebra.Node, estimator *stats.Estimator) algebra.Node {
 				}
 				join := tried[pair]
 				connected, bestConnected := len(join.On) > 0, best != nil && len(best.On) > 0
-				if best == nil || connected && !bestConnected || connected == bestConnected && estimator.Of(join).Rows < estimator.Of(best).Rows {
+				if best == nil || connected && !bestConnected || connected == bestConnected && size(join) < size(best) {
 					best = join
 				}
 			}

@@ -32,7 +32,7 @@ func (r Request) narrow(slot int) *stage.Scan {
 		}
 		wanted = append(wanted, read.Filter)
 	}
-	scan := &stage.Scan{Table: table.Name, Snapshot: table.Snapshot}
+	scan := &stage.Scan{Table: table.Name, Snapshot: table.Snapshot, Large: table.Snapshot.Scan.TableBytes() > r.BroadcastBytes}
 	var splits []*clusterpb.Split
 	for i, split := range table.Snapshot.Scan.Splits {
 		if len(wanted) == 0 || r.ReadsOwnClock || wanted.MayMatch(table.Snapshot.Ranges[i]) {

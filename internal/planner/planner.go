@@ -72,9 +72,11 @@ func (p *Plan) Last() *stage.Stage { return p.Stages[len(p.Stages)-1] }
 func New(r Request) *Plan {
 	scans := make([]*stage.Scan, len(r.Tables))
 	var bytes int64
+	scattered := false // over the caches of several workers
 	for slot := range r.Tables {
 		scans[slot] = r.narrow(slot)
 		bytes += scans[slot].Read.NeededBytes()
+		scattered = scattered || scans[slot].Large && len(scans[slot].Kept) > 1
 	}
 	form := shapeOf(r.Query)
 	var why error
@@ -90,7 +92,7 @@ func New(r Request) *Plan {
 	case form == rowwise && r.OneEndpoint:
 		why = errors.New("the client reads one endpoint")
 	case form == rowwise:
-	case bytes < r.DivideBytes:
+	case bytes < r.DivideBytes && !scattered:
 		why = fmt.Errorf("it reads only %s, less than --divide-size", humanize.IBytes(uint64(bytes)))
 	default:
 		var plan *Plan

@@ -48,7 +48,7 @@ func (d *distributor) setOp(out *ways, n *algebra.SetOp, needs []algebra.Set, in
 		add(func(i int, operand *ways) *way {
 			keys := make([]hashKey, len(picked))
 			for k, j := range picked {
-				keys[k] = hashKey{[]algebra.Scalar{valueAt(i, j)}, typeAt(j)}
+				keys[k] = hashKey{values: []algebra.Scalar{valueAt(i, j)}, as: typeAt(j)}
 			}
 			return d.hashed(operand, keys)
 		})

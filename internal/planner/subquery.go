@@ -70,7 +70,7 @@ func (d *distributor) correlated(out *ways, n algebra.Node, outer *ways, need al
 				w = d.complete(sources[i].ways, everywhere)
 			}
 			inner.include(w)
-			inner.cost += joinCost(outer.Rows/left.parts, rowsOf(w, sources[i].ways)/w.parts, 0, true)
+			inner.cost += joinCost(outer.Rows/left.parts, rowsOf(w, sources[i].ways)/w.parts, outer.Rows/left.parts, true)
 			return w.node
 		}
 		inner.node = rebuild(subquery)

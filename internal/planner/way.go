@@ -48,6 +48,8 @@ func sameKind(a, b *way) bool {
 // ways are the best ways of each kind to compute one relation.
 type ways struct {
 	stats.Estimate
+	// node is nil for a relation that the planner made up.
+	node algebra.Node
 	// need is the columns that are used above.
 	need algebra.Set
 	all  []*way
@@ -58,7 +60,7 @@ type ways struct {
 }
 
 // maxWays bounds the kinds that are kept, since each key can make another.
-const maxWays = 7
+const maxWays = 8
 
 func (ws *ways) add(w *way) {
 	if i := slices.IndexFunc(ws.all, func(other *way) bool { return sameKind(w, other) }); i < 0 {

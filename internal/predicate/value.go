@@ -80,6 +80,13 @@ func (s Scale) Key(number float64) Key {
 	return Int(int64(min(max(math.Round(number*s.unit), -limit), limit)))
 }
 
+// Writable reports whether Text gives a key in a form that the kernel reads back.
+// Dates before year 1, and infinite ones, have another.
+func (s Scale) Writable(k Key) bool {
+	const year1, year9999 = -719162, 2932896
+	return s.family != "DATE" || Int(year1) <= k && k <= Int(year9999)
+}
+
 // Text returns a key as SQL would show its value, with times in UTC.
 func (s Scale) Text(k Key) string {
 	const timeLayout = "2006-01-02 15:04:05.999999999"

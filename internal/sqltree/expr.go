@@ -130,7 +130,11 @@ type (
 		Query    *Query
 	}
 	// A Gap prints as a slot of the Template, for a value that each task fills in.
-	Gap struct{ Slot int }
+	// About, if set, is what that value will refer to.
+	Gap struct {
+		Slot  int
+		About Expr
+	}
 	// A TypedNull is NULL of a type as the kernel wrote it. No user's text decodes to one.
 	TypedNull struct{ Type string }
 )

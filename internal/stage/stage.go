@@ -28,10 +28,11 @@ type Stage struct {
 	EarlyStopRows         int64
 }
 
-// An Input is a table or an earlier stage. With neither, it is the task's number.
+// An Input is a table, an earlier stage or an expression. With none, it is the task's number.
 type Input struct {
 	Scan     *Scan
 	Exchange *Exchange
+	Ranges   *Ranges
 }
 
 // A Division is how the tasks of a stage share a table.
@@ -53,8 +54,10 @@ type Scan struct {
 	Table    string
 	Snapshot *connector.Snapshot
 	// Kept are the positions of the splits that pruning left, and Read has those splits.
-	Kept     []int
-	Read     *clusterpb.Scan
+	Kept []int
+	Read *clusterpb.Scan
+	// Large says that it is too large for every worker to cache.
+	Large    bool
 	Division Division
 	Filters  []DynamicFilter
 }

@@ -97,9 +97,10 @@ func NewEstimator(tables []Table) *Estimator {
 
 // The usual figures, where there is nothing to go by.
 const (
-	generatedRows = 100
-	expansion     = 4
-	subqueryShare = 0.5
+	generatedRows  = 100
+	expansion      = 4
+	subqueryShare  = 0.5
+	usualGroupSize = 4
 	// maxRows keeps the product of many cross joins a number.
 	maxRows = 1e18
 )
@@ -219,7 +220,11 @@ func (e Estimate) extended(items []algebra.Item) Estimate {
 // Grouped returns the estimate of an aggregate of these rows.
 func (e Estimate) Grouped(n *algebra.Aggregate) Estimate {
 	grouped := e.copied()
-	if grouped.Rows = e.Groups(n.Keys); n.Sets != nil {
+	// Footers cannot tell a column from a unique one, but few people group by that.
+	if grouped.Rows = e.Groups(n.Keys); len(n.Keys) == 1 && len(n.Items) > 0 && !e.Column(n.Keys[0]).Analyzed {
+		grouped.Rows = min(grouped.Rows, max(e.Rows/usualGroupSize, 1))
+	}
+	if n.Sets != nil {
 		grouped.Rows = 0
 	}
 	for _, set := range n.Sets {
@@ -231,6 +236,9 @@ func (e Estimate) Grouped(n *algebra.Aggregate) Estimate {
 	}
 	for _, item := range n.Items {
 		call, ok := item.Expr.(*sqltree.Call)
+		if ok && strings.HasPrefix(call.Name(), "count") { // the counts add up to the rows, so few can differ
+			grouped.columns[item.Column] = Column{Distinct: math.Sqrt(e.Rows), Width: fixedWidth, tableRows: grouped.Rows}
+		}
 		if !ok || len(call.Args) != 1 {
 			continue
 		}

@@ -138,7 +138,9 @@ func (e Estimate) compare(value sqltree.Expr, operator string, bound sqltree.Exp
 	if math.IsNaN(share) || math.IsInf(share, 0) {
 		return otherShare
 	}
-	share = max(share, min(minShare, 1/max(column.Distinct, 1)))
+	if share = max(share, min(minShare, 1/max(column.Distinct, 1))); column.Guessed {
+		share = max(share, minShare)
+	}
 	passed := share * (1 - column.Nulls)
 	column.Distinct, column.Nulls = max(column.Distinct*share, 1), 0
 	e.columns[c] = column

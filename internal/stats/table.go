@@ -4,7 +4,9 @@
 package stats
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/predicate"
@@ -140,4 +142,28 @@ func (t Table) Overlap(j int) float64 {
 		return 1
 	}
 	return float64(matches) / float64(trials)
+}
+
+// Strays is the share of the rows that lie at or beyond the lowest value of the
+// next split, in the order of a numeric column. It is 1 if footers do not say.
+func (t Table) Strays(j int) float64 {
+	scale := predicate.ScaleOf(t.Snapshot.Scan.Columns[j].Type)
+	ranges := make([]predicate.Range, len(t.Kept))
+	for k, i := range t.Kept {
+		if ranges[k] = t.Snapshot.Ranges[i][j]; !ranges[k].Bounded || !ranges[k].NoNulls || !scale.Writable(ranges[k].Min) || !scale.Writable(ranges[k].Max) {
+			return 1
+		}
+	}
+	if len(ranges) < 2 {
+		return 1
+	}
+	slices.SortFunc(ranges, func(a, b predicate.Range) int { return cmp.Or(cmp.Compare(a.Min, b.Min), cmp.Compare(a.Max, b.Max)) })
+	var strays float64
+	for k, r := range ranges[:len(ranges)-1] {
+		if next := ranges[k+1].Min; next <= r.Max {
+			high := scale.Number(r.Max) + 1
+			strays += max((high-scale.Number(next))/max(high-scale.Number(r.Min), 1), 1e-12) // more than 0, however the floats round
+		}
+	}
+	return strays / float64(len(ranges))
 }
