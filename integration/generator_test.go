@@ -39,7 +39,8 @@ type relation struct {
 }
 
 // generatedTables have the same columns in differing types, with NULLs, duplicates,
-// skew, and splits that a filter leaves empty. Their floats add up exactly.
+// skew, and splits that a filter leaves empty. They are sorted by id, the first
+// only roughly. Their floats add up exactly.
 var generatedTables = []struct {
 	name, key, moment string
 	files, rows       int
@@ -58,13 +59,13 @@ func (l *lake) writeGeneratedTables() {
 			pick := func(salt, values int) string {
 				return fmt.Sprintf("(hash(range, %d) %% %d)::INTEGER", 10*seed+salt, values)
 			}
-			query := fmt.Sprintf(`SELECT range AS id,
+			query := fmt.Sprintf(`SELECT range + %s AS id,
 				(CASE WHEN %s > 0 THEN least(%s, 7) - 3 END)::%s AS k,
 				(CASE WHEN %s > 0 THEN %s / 4 END)::DECIMAL(9,2) AS v,
 				[NULL, 'ant', 'Ant', 'bee', 'BEE', 'cat', 'çat', ''][%s + 1] AS s,
 				(CASE WHEN %s > 0 THEN DATE '2020-01-01' + (range // 8)::INTEGER END)::%s AS t
 				FROM range(%d, %d)`,
-				pick(1, 8), pick(2, 12), table.key, pick(3, 6), pick(4, 40), pick(5, 8), pick(6, 9), table.moment, file*table.rows, (file+1)*table.rows)
+				pick(0, max(5-4*seed, 1)), pick(1, 8), pick(2, 12), table.key, pick(3, 6), pick(4, 40), pick(5, 8), pick(6, 9), table.moment, file*table.rows, (file+1)*table.rows)
 			l.write(fmt.Sprintf("%s/part-%d.parquet", table.name, file), query)
 			if file == 1 {
 				l.write(table.name+"/part-9.parquet", query+" LIMIT 0")
@@ -156,10 +157,25 @@ func (g *generator) comparison(columns []column) string {
 func (g *generator) equality(left, right []column) string {
 	k := g.kindIn(left)
 	l, r := g.expression(left, k), g.expression(right, k)
+	if ids := idsOf(left, right); ids != nil && g.chance(4) {
+		return ids[0] + " = " + ids[1]
+	}
 	if k == text && g.chance(3) {
 		l = "(" + l + ") COLLATE " + oneOf(g, "nocase", "noaccent")
 	}
 	return "(" + l + ") " + oneOf(g, "=", "=", "=", "=", "=", "=", "=", "IS NOT DISTINCT FROM", "<") + " (" + r + ")"
+}
+
+// idsOf returns a table's id from each side, or nil.
+func idsOf(sides ...[]column) (ids []string) {
+	for _, side := range sides {
+		i := slices.IndexFunc(side, func(c column) bool { return strings.HasSuffix(c.name, ".id") })
+		if i < 0 {
+			return nil
+		}
+		ids = append(ids, side[i].name)
+	}
+	return ids
 }
 
 func (g *generator) condition(columns []column, depth int, ctes []relation) string {

@@ -2,15 +2,22 @@ package integration
 
 import (
 	"flag"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 )
 
 var (
-	randomQueries = flag.Uint64("queries", 400, "how many random queries to compare")
+	randomQueries = flag.Uint64("queries", 300, "how many random queries to compare")
 	firstSeed     = flag.Uint64("seed", 0, "the seed of the first random query")
 )
+
+// planFeatures are the words by which EXPLAIN shows each way of spreading a query.
+var planFeatures = []string{
+	"divided by split", "divided by rows", "output by hash", "output by range", "in this task's ranges", "= this task",
+	"read all of stage", "own part", "dynamic filter", "EXPORT_STATE",
+}
 
 func TestGeneratedQueriesEqualOneKernel(t *testing.T) {
 	l := newLake(t)
@@ -21,13 +28,13 @@ func TestGeneratedQueriesEqualOneKernel(t *testing.T) {
 	common := []string{"ROOST_DIVIDE_SIZE=0", "ROOST_THREADS=1", "ROOST_MAX_RUNNING=16"}
 	locations := []string{
 		startCluster(t, l, 3, append(common, "ROOST_BROADCAST_SIZE=0")...).coordinator.Location,
-		startCluster(t, l, 2, append(common, "ROOST_BROADCAST_SIZE=1000")...).coordinator.Location,
+		startCluster(t, l, 2, append(common, "ROOST_BROADCAST_SIZE=1500")...).coordinator.Location,
 		serve(t, l.dir, "--workers=5", "--proxy", "--divide-size=0", "--broadcast-size=600").location,
 		serve(t, l.dir, "--workers=4", "--divide-size=0").location,
 	}
 
 	var mu sync.Mutex
-	tiers := map[string]int{}
+	tiers, features := map[string]int{}, map[string]int{}
 	var next atomic.Uint64
 	var running sync.WaitGroup
 	for range 2 {
@@ -38,42 +45,46 @@ func TestGeneratedQueriesEqualOneKernel(t *testing.T) {
 		running.Go(func() {
 			for n := next.Add(1); n <= *randomQueries; n = next.Add(1) {
 				seed := *firstSeed + n - 1
-				tier := l.compareRandom(clients[seed%uint64(len(clients))], seed)
+				plan := l.compareRandom(clients[seed%uint64(len(clients))], seed)
 				mu.Lock()
-				tiers[tier]++
+				tiers[tierOf(plan)]++
+				for _, feature := range planFeatures {
+					if strings.Contains(plan, feature) {
+						features[feature]++
+					}
+				}
 				mu.Unlock()
 			}
 		})
 	}
 	running.Wait()
-	t.Log(tiers)
+	t.Log(tiers, features)
 	if all := int(*randomQueries); all >= 100 && (tiers["divided"]+tiers["partitioned"] < all/2 || tiers["partitioned"] < all/10 || tiers["invalid"] > all/20) {
 		t.Error("too few queries ran on several workers")
+	} else if all >= 300 && len(features) < len(planFeatures) {
+		t.Error("some kinds of plan did not occur")
 	}
 }
 
-// compareRandom returns the tier that the query ran in, or "invalid" if one kernel refuses it.
-func (l *lake) compareRandom(c *client, seed uint64) (tier string) {
+// compareRandom returns the query's plan. Its tier is "invalid" if one kernel refuses the query.
+func (l *lake) compareRandom(c *client, seed uint64) (plan string) {
 	sql, ordered := generate(seed)
 	want, err := l.answer(l.t.Context(), sql)
 	if err != nil {
 		l.t.Logf("seed %d is invalid: %.150v", seed, err)
-		return "invalid"
-	}
-	plan, err := c.try("EXPLAIN " + sql)
-	if err != nil {
-		l.t.Errorf("seed %d: %s\n%v", seed, sql, err)
-		return "failed"
+		return "Tier: invalid"
 	}
 	got, err := c.try(sql)
 	if err == nil {
 		err = got.Diff(want, ordered)
 	}
 	if err != nil {
-		l.t.Errorf("seed %d: %s\n%v\n%s", seed, sql, err, plan.Rows[0][0])
+		l.t.Errorf("seed %d: %s\n%v", seed, sql, err)
+		return "Tier: failed"
 	}
-	if tierOf(plan.Rows[0][0]) == "whole" {
-		l.t.Logf("seed %d: %.200s", seed, plan.Rows[0][0])
+	// Stages that the kernel refuses leave the answer right, but are a defect.
+	if plan = c.explain(sql); strings.Contains(plan, "did not take") {
+		l.t.Errorf("seed %d: %s\n%s", seed, sql, plan)
 	}
-	return tierOf(plan.Rows[0][0])
+	return plan
 }

@@ -47,7 +47,9 @@ type Set []Column
 
 // SetOf returns the set of these columns.
 func SetOf(columns ...Column) Set {
-	set := slices.Compact(slices.Sorted(slices.Values(columns)))
+	set := slices.Clone(columns)
+	slices.Sort(set)
+	set = slices.Compact(set)
 	if len(set) > 0 && set[0] == 0 {
 		return set[1:]
 	}
@@ -67,10 +69,17 @@ func (s Set) Covers(other Set) bool {
 
 // Union returns the columns that are in either set.
 func (s Set) Union(other Set) Set {
-	if s.Covers(other) {
-		return s
+	union := make(Set, 0, len(s)+len(other))
+	for len(s) > 0 && len(other) > 0 {
+		if s[0] > other[0] {
+			s, other = other, s
+		}
+		if s[0] != other[0] {
+			union = append(union, s[0])
+		}
+		s = s[1:]
 	}
-	return SetOf(slices.Concat(s, other)...)
+	return append(append(union, s...), other...)
 }
 
 // Intersect returns the columns that are in both sets.

@@ -47,7 +47,9 @@ func Lower(q *sqltree.Query, tables [][]*clusterpb.Column, describe Describe) (l
 		}
 		return true
 	})
-	return Query{prune(l.query(q, nil).relation(), l.ctes), l.Space}, nil
+	result := l.query(q, nil).relation()
+	l.restrictCTEs(result.Node, l.ctes)
+	return Query{prune(result, l.ctes), l.Space}, nil
 }
 
 // refuse ends Lower, from any depth.

@@ -41,6 +41,18 @@ func NewScalar(e sqltree.Expr) Scalar {
 	return s
 }
 
+// renamed returns the scalar with the columns in from replaced by those in to.
+func (s Scalar) renamed(from, to []Column) Scalar {
+	var visit func(n sqltree.Node) sqltree.Node
+	visit = func(n sqltree.Node) sqltree.Node {
+		if i := slices.Index(from, AsColumn(n)); i >= 0 {
+			return to[i].Ref()
+		}
+		return sqltree.Map(n, visit)
+	}
+	return NewScalar(visit(s.Expr).(sqltree.Expr))
+}
+
 func textOf(n sqltree.Node) string { return strings.Join(sqltree.Print(n).Text, "?") }
 
 // RefsOf returns the columns that any of the scalars refers to.

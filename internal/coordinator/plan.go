@@ -46,8 +46,8 @@ func (c *Coordinator) plan(ctx context.Context, tree *sqltree.Query, call invoca
 		if plan = planner.New(request); ctx.Err() != nil {
 			return nil, scheduler.Query{}, context.Cause(ctx)
 		}
-		// A plan of one stage takes no longer to make than to look up.
-		if len(plan.Stages) > 1 && q.settings.Context == nil {
+		// With one worker there is no choice to remember.
+		if len(workers) > 1 && len(q.tables) > 0 && q.settings.Context == nil {
 			c.plans.Put(key, plan, sizeOf(plan, q))
 		}
 	}

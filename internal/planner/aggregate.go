@@ -110,7 +110,7 @@ func scalarsOf(columns []algebra.Column) []algebra.Scalar {
 }
 
 func (d *distributor) window(out *ways, n *algebra.Window, in *ways) {
-	work := in.Rows * (sortCost + itemsCost(n.Items))
+	work := windowCost(n, in.Rows)
 	d.inOneTask(out, n, in, work)
 	if algebra.OrderOf(n.Input) == algebra.SortOrder && d.Varies(n) {
 		return
@@ -130,12 +130,7 @@ func (d *distributor) sort(out *ways, n *algebra.Sort, in *ways) {
 	limit, limited := sqltree.Integer(n.Limit)
 	offset, plainOffset := sqltree.Integer(n.Offset)
 	limited = limited && !n.Percent && (plainOffset || n.Offset == nil) && limit+offset >= 0
-	work := func(rows float64) float64 {
-		if limited {
-			return rows*expressionCost + min(rows, float64(limit+offset))*sortCost
-		}
-		return rows * sortCost
-	}
+	work := func(rows float64) float64 { return sortingCost(rows, out.Rows+float64(offset)) }
 	d.inOneTask(out, n, in, work(in.Rows))
 	if !limited {
 		return

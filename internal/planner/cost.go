@@ -12,7 +12,7 @@ import (
 const (
 	// scanCost, keepCost and fetchCost are for each byte of a row in memory: read
 	// from a table, kept as a stage's result, and brought from another worker.
-	scanCost, keepCost, fetchCost = 0.2, 2.5, 4
+	scanCost, keepCost, fetchCost = 0.15, 2.5, 4
 	// rowBytes is what a row costs besides its columns.
 	rowBytes = 8
 
@@ -50,6 +50,16 @@ func expressionsCost(scalars ...algebra.Scalar) (cost float64) {
 	return cost
 }
 
+// filterCost is for one row. The kernel tests the cheap conditions first, and the others on fewer rows.
+func filterCost(conditions []algebra.Scalar) float64 {
+	const laterShare = 0.25
+	first := math.Inf(1)
+	for _, c := range conditions {
+		first = min(first, expressionsCost(c))
+	}
+	return first + laterShare*(expressionsCost(conditions...)-first)
+}
+
 func itemsCost(items []algebra.Item) (cost float64) {
 	for _, item := range items {
 		cost += expressionsCost(item.Scalar)
@@ -69,3 +79,42 @@ func aggregateCost(n *algebra.Aggregate, rows, groups float64) float64 {
 	perRow := itemsCost(n.Items) + float64(n.Holistic())*sortCost + float64(len(n.Keys))*hashCost
 	return rows*perRow*math.Max(float64(len(n.Sets)), 1) + groups*groupCost
 }
+
+// wholeCost is for running a node that has been planned on one worker instead.
+func (d *distributor) wholeCost(n algebra.Node) (cost float64) {
+	rows, inputs := func(n algebra.Node) float64 { return d.estimator.Of(n).Rows }, n.Inputs()
+	for _, input := range inputs {
+		cost += d.wholeCost(input)
+	}
+	switch n := n.(type) {
+	case *algebra.Scan:
+		if d.isLarge(n.Slot) {
+			return overLimit(d.scanCost(n)) * 1e3 // above any plan that divides at all
+		}
+		return d.scanCost(n)
+	case *algebra.Shared:
+		return d.wholeCost(d.planned[n.CTE.Node].node) / float64(n.CTE.Uses)
+	case *algebra.Filter:
+		return cost + rows(n.Input)*filterCost(n.Conditions)
+	case *algebra.Project:
+		return cost + rows(n.Input)*itemsCost(n.Items)
+	case *algebra.Aggregate:
+		return cost + aggregateCost(n, rows(n.Input), rows(n))
+	case *algebra.Window:
+		return cost + windowCost(n, rows(n.Input))
+	case *algebra.Sort:
+		return cost + sortingCost(rows(n.Input), rows(n))
+	case *algebra.Join:
+		return cost + joinCost(rows(n.Left), rows(n.Right), rows(n), len(n.On) > 0)
+	case *algebra.Apply:
+		return cost + joinCost(rows(n.Input), rows(n.Subquery), rows(n.Input), true)
+	}
+	return cost
+}
+
+func windowCost(n *algebra.Window, rows float64) float64 {
+	return rows * (sortCost + itemsCost(n.Items))
+}
+
+// sortingCost is for keeping the first of the rows.
+func sortingCost(rows, kept float64) float64 { return rows*expressionCost + min(rows, kept)*sortCost }

@@ -37,6 +37,10 @@ type distributor struct {
 // manyRows is where a result is worth an endpoint on each worker, even if it could not be made again.
 const manyRows = 1_000_000
 
+// worthwhile is the share of the time on one worker that a plan must beat. Stages
+// hide from the kernel what it would optimize, and take the time of more workers.
+const worthwhile = 0.7
+
 // distribute returns the reason if the query should run whole.
 func distribute(r Request, scans []*stage.Scan) (*Plan, error) {
 	q, tables, err := r.lower(scans)
@@ -57,7 +61,7 @@ func distribute(r Request, scans []*stage.Scan) (*Plan, error) {
 		best = cheapest(append(result.where(recoverable), best)...)
 	}
 	switch {
-	case best.divides:
+	case best.divides && (d.DivideBytes == 0 || best.cost < worthwhile*d.wholeCost(result.node)):
 	case best.cost >= overLimit(0):
 		return nil, errors.New("it counts on the order of its table's rows")
 	default:
@@ -175,7 +179,7 @@ func (d *distributor) shared(out *ways, n *algebra.Shared) {
 		ws := d.relation(n.CTE.Relation)
 		kept = d.keep(cheapest(ws.all...), ws.Estimate, ws.need, nil)
 		kept.cost /= float64(n.CTE.Uses)
-		d.ctes[n.CTE] = kept
+		d.ctes[n.CTE], d.planned[n.CTE.Node] = kept, ws
 	}
 	for _, route := range []stage.Route{stage.All, stage.Own} {
 		w := d.read(kept, route)
@@ -197,7 +201,7 @@ func (d *distributor) shared(out *ways, n *algebra.Shared) {
 }
 
 func (d *distributor) filter(out *ways, n *algebra.Filter, in *ways) {
-	work := in.Rows * expressionsCost(n.Conditions...)
+	work := in.Rows * filterCost(n.Conditions)
 	for _, w := range in.all {
 		// The kernel tests a scan's rows before it hashes them, so every task tests all.
 		if _, onScan := n.Input.(*algebra.Scan); onScan && w.hashed != nil && !w.hashed[0].by.sorted {

@@ -43,8 +43,8 @@ func (d *distributor) pruneBy(left algebra.Node, p pairing, right algebra.Node) 
 		w = d.over(&algebra.Aggregate{Keys: []algebra.Column{key.Column}}, p.right.Rows*groupCost, w)
 		w = d.over(&algebra.Sort{Limit: sqltree.Int(stage.MaxKeys + 1)}, 0, w)
 		w.varies = false // with too many keys, none is used
-		keys, all := d.keep(w, p.right.Estimate, algebra.Set{key.Column}, nil), d.estimator.Of(scan)
-		if d.DivideBytes == 0 || keys.cost < maxFilterCost*all.Rows*(all.Width(scan.Columns)*scanCost+probeCost) {
+		keys := d.keep(w, p.right.Estimate, algebra.Set{key.Column}, nil)
+		if d.DivideBytes == 0 || keys.cost < maxFilterCost*(d.scanCost(scan)+missCost*d.estimator.Of(scan).Rows) {
 			d.filters[scan] = append(d.filters[scan], dynamicFilter{position, keys})
 		}
 	}

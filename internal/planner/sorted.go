@@ -144,7 +144,7 @@ func (d *distributor) part(n algebra.Node, c algebra.Column, filter *algebra.Fil
 		return d.over(filter, 0, &way{node: &tableRead{n, stage.Whole}, cost: share * (d.scanCost(n) + rows(n)*hashCost), parts: 1})
 	case *algebra.Filter:
 		if w := d.part(n.Input, c, filter, share); w != nil {
-			return d.over(n, share*rows(n.Input)*expressionsCost(n.Conditions...), w)
+			return d.over(n, share*rows(n.Input)*filterCost(n.Conditions), w)
 		}
 	case *algebra.Join:
 		inputs, sizes := make([]*way, 2), make([]float64, 2)

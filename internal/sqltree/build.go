@@ -20,14 +20,19 @@ func Binary(left Expr, operator string, right Expr) Expr {
 }
 
 // And returns the conjunction of conditions, or nil if there are none.
-func And(conditions ...Expr) Expr {
-	switch len(conditions) {
+func And(conditions ...Expr) Expr { return chain("AND", conditions) }
+
+// Or returns the disjunction of conditions, or nil if there are none.
+func Or(conditions ...Expr) Expr { return chain("OR", conditions) }
+
+func chain(operator string, operands []Expr) Expr {
+	switch len(operands) {
 	case 0:
 		return nil
 	case 1:
-		return conditions[0]
+		return operands[0]
 	}
-	return &Infix{Operator: "AND", Operands: conditions}
+	return &Infix{Operator: operator, Operands: operands}
 }
 
 // Coalesce returns COALESCE(values...).
