@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/flight"
@@ -20,6 +21,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 )
@@ -62,6 +64,10 @@ func Connect(ctx context.Context, location string, options Options) (*Client, er
 	return c, nil
 }
 
+// silenceTime is how long a node may send nothing before it is pinged, and then
+// before it is given up. A frozen worker would otherwise hold its reader for ever.
+const silenceTime = 10 * time.Second
+
 func (c *Client) connection(location string) (*flightsql.Client, error) {
 	if location == flight.LocationReuseConnection {
 		location = c.location
@@ -80,6 +86,7 @@ func (c *Client) connection(location string) (*flightsql.Client, error) {
 		transport = credentials.NewTLS(c.options.TLS)
 	}
 	connection, err := flightsql.NewClient("passthrough:///"+address.Host, nil, nil,
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: silenceTime, Timeout: silenceTime}),
 		grpc.WithTransportCredentials(transport), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
 	if err == nil {
 		c.connections[location] = connection
@@ -153,7 +160,8 @@ func (c *Client) Query(ctx context.Context, sql string, sink Sink) error {
 	return nil
 }
 
-// open tries an endpoint's locations until one can be reached.
+// open tries an endpoint's locations until one has the result. The coordinator
+// can make it again if a worker has lost it.
 func (c *Client) open(ctx context.Context, endpoint *flight.FlightEndpoint) (reader *flight.Reader, err error) {
 	locations := endpoint.Location
 	if len(locations) == 0 {
@@ -164,7 +172,7 @@ func (c *Client) open(ctx context.Context, endpoint *flight.FlightEndpoint) (rea
 		if connection, err = c.connection(location.Uri); err != nil {
 			continue
 		}
-		if reader, err = connection.DoGet(ctx, endpoint.Ticket); status.Code(err) != codes.Unavailable {
+		if reader, err = connection.DoGet(ctx, endpoint.Ticket); err == nil {
 			break
 		}
 	}

@@ -55,6 +55,9 @@ func (b *block) plainCall(call *sqltree.Call) *sqltree.Call {
 			call.Path = call.Path[last:]
 		}
 	}
+	if call.Name() == "bitstring_agg" && len(call.Args) < 3 {
+		refuse("bitstring_agg() without bounds takes them from the statistics of its whole input")
+	}
 	if !namingFunctions[call.Name()] {
 		return call
 	}

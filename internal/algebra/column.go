@@ -158,9 +158,12 @@ func (s *Space) like(sources ...Column) Column {
 	return s.add(info)
 }
 
+// stateType is all that the kernel writes of the type of an aggregate's state.
+const stateType = "AGGREGATE_STATE"
+
 // Learn records the type that the kernel gave a column, if the text says all of it.
 func (s *Space) Learn(c Column, kernelType string) {
-	if info := s.Info(c); !info.Collated && !strings.Contains(kernelType, "AGGREGATE_STATE") {
+	if info := s.Info(c); !info.Collated && !strings.Contains(kernelType, stateType) {
 		info.Type = kernelType
 	}
 }

@@ -34,6 +34,8 @@ func (b *block) grouping(s *sqltree.Select) *Aggregate {
 		}
 		if _, seen := positions[key.Text]; !seen {
 			positions[key.Text], distinct = len(distinct), append(distinct, e)
+		} else if len(s.GroupSets) > 1 {
+			refuse("its grouping sets write one key in two ways")
 		}
 		keyAt[i] = positions[key.Text]
 	}

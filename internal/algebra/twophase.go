@@ -22,9 +22,6 @@ var (
 		"count": "sum", "count_star": "sum", "sum": "sum", "min": "min", "max": "max", "combine_aggr": "combine_aggr",
 		"bool_and": "bool_and", "bool_or": "bool_or", "bit_and": "bit_and", "bit_or": "bit_or", "bit_xor": "bit_xor",
 	}
-	// stateless aggregates are macros, or have no state that the kernel exports.
-	stateless = words("geomean geometric_mean json_group_array json_group_object json_group_structure wavg weighted_avg " +
-		"variant_group_array variant_group_object")
 	// holistic aggregates keep every value, or every distinct one, in their state.
 	holistic = words("array_agg list group_concat listagg string_agg median quantile quantile_cont quantile_disc mad mode entropy histogram lttb")
 )
@@ -53,8 +50,6 @@ func (s *Space) Split(a *Aggregate, typeOf func(Scalar) string) (phases TwoPhase
 			partial.Keys = append(partial.Keys, item.Refs.Minus(SetOf(partial.Keys...))...)
 			final.Items = append(final.Items, item)
 			continue
-		case stateless[call.Name()]:
-			return phases, false
 		}
 		// merged adds a call to both phases, and returns the column of its result.
 		merged := func(first sqltree.Call, by string) Column {
@@ -68,6 +63,8 @@ func (s *Space) Split(a *Aggregate, typeOf func(Scalar) string) (phases TwoPhase
 			return sqltree.Call{Path: []string{name}, Args: call.Args, Filter: call.Filter}
 		}
 		var result sqltree.Expr
+		state := *call
+		state.ExportState = true
 		switch by := mergedBy[call.Name()]; {
 		case by == "sum" && call.Name() != "sum":
 			result = sqltree.CastTo(sqltree.Coalesce(merged(*call, by).Ref(), sqltree.Int(0)), "BIGINT")
@@ -76,10 +73,10 @@ func (s *Space) Split(a *Aggregate, typeOf func(Scalar) string) (phases TwoPhase
 		case summingAggregates[call.Name()] && len(call.Args) == 1 && numeric.MatchString(typeOf(NewScalar(call.Args[0].Expr))):
 			// The kernel's optimizer does the same to avg.
 			result = sqltree.Binary(sqltree.CastTo(merged(as("sum"), "sum").Ref(), "DOUBLE"), "/", sqltree.CastTo(merged(as("count"), "sum").Ref(), "DOUBLE"))
-		case stateTravels(call, typeOf):
-			state := *call
-			state.ExportState = true
-			result = sqltree.NewCall("finalize", merged(state, "combine_aggr").Ref())
+		case stateTravels(state, typeOf):
+			if result = merged(state, "combine_aggr").Ref(); !call.ExportState {
+				result = sqltree.NewCall("finalize", result)
+			}
 		default:
 			return phases, false
 		}
@@ -94,7 +91,11 @@ var (
 	converted = regexp.MustCompile(`^$|ENUM|INTERVAL|UNION|VARIANT|NULL`)
 )
 
-func stateTravels(call *sqltree.Call, typeOf func(Scalar) string) bool {
+// stateTravels asks the kernel, since macros have no state, nor do some forms of other aggregates.
+func stateTravels(call sqltree.Call, typeOf func(Scalar) string) bool {
+	if typeOf(NewScalar(&call)) != stateType {
+		return false
+	}
 	values := exprsOfKeys(call.OrderBy)
 	for _, arg := range call.Args {
 		values = append(values, arg.Expr)

@@ -53,7 +53,7 @@ func (c *cutter) earlier(kept *draft) *stage.Stage {
 func (c *cutter) print(kept *draft) (*stage.Stage, string) {
 	s := &stage.Stage{Spread: kept.spread, Varies: kept.varies, Unordered: kept.spread, Inputs: []stage.Input{taskNumber: {}}}
 	prototypes := []string{taskNumber: "0"}
-	s.SQL = sqltree.Print(algebra.Print(algebra.Relation{Node: kept.node, Columns: kept.columns}, func(leaf algebra.Node, need algebra.Set) (int, []algebra.Column) {
+	q := algebra.Print(algebra.Relation{Node: kept.node, Columns: kept.columns}, func(leaf algebra.Node, need algebra.Set) (int, []algebra.Column) {
 		var input stage.Input
 		var columns, sources []algebra.Column
 		switch leaf := leaf.(type) {
@@ -71,7 +71,8 @@ func (c *cutter) print(kept *draft) (*stage.Stage, string) {
 		}
 		s.Inputs, prototypes = append(s.Inputs, input), append(prototypes, c.Prototype(sources))
 		return len(s.Inputs) - 1, columns
-	}))
+	})
+	s.SQL = sqltree.Print(guardScalars(q, false))
 	for i, slot := range s.SQL.Slots {
 		if slot >= firstQuestionSlot {
 			q := c.questions[slot-firstQuestionSlot]

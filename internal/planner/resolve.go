@@ -195,6 +195,8 @@ func (r *resolver) node(n sqltree.Node, s scope) sqltree.Node {
 		}
 	case *sqltree.Column:
 		return r.column(n, s)
+	case *sqltree.Subquery:
+		return guardScalars(sqltree.Map(n, children), false)
 	case *sqltree.Call:
 		return r.call(sqltree.Map(n, children))
 	}

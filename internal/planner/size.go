@@ -32,15 +32,20 @@ func guardSize(c *sqltree.Call) *sqltree.Call {
 	if size == nil || guarded < 0 {
 		return c
 	}
-	refusal := fmt.Sprintf("%s%s() may not build a value of more than %d elements", kernel.RefusalPrefix, c.Name(), MaxValueSize)
-	allowed := &sqltree.Case{
-		Whens: []sqltree.When{{Condition: sqltree.Binary(size, ">", sqltree.Int(MaxValueSize)), Result: sqltree.CastTo(sqltree.String(refusal), "BOOLEAN")}},
-		Else:  sqltree.True(),
-	}
+	refusal := fmt.Sprintf("%s() may not build a value of more than %d elements", c.Name(), MaxValueSize)
 	c = new(*c)
 	c.Args = slices.Clone(c.Args)
-	c.Args[guarded].Expr = &sqltree.Case{Whens: []sqltree.When{{Condition: allowed, Result: c.Args[guarded].Expr}}}
+	c.Args[guarded].Expr = unless(sqltree.Binary(size, ">", sqltree.Int(MaxValueSize)), refusal, c.Args[guarded].Expr)
 	return c
+}
+
+// unless returns an expression that is value, but fails with a message where the condition holds.
+func unless(condition sqltree.Expr, message string, value sqltree.Expr) sqltree.Expr {
+	allowed := &sqltree.Case{
+		Whens: []sqltree.When{{Condition: condition, Result: sqltree.CastTo(sqltree.String(kernel.RefusalPrefix+message), "BOOLEAN")}},
+		Else:  sqltree.True(),
+	}
+	return &sqltree.Case{Whens: []sqltree.When{{Condition: allowed, Result: value}}}
 }
 
 // sizeOf returns an expression for the size of a call's value, or nil if that

@@ -93,6 +93,9 @@ func (s *Server) Stop() error {
 	}
 }
 
+// Signal sends the child a signal, such as SIGSTOP.
+func (s *Server) Signal(signal os.Signal) error { return s.command.Process.Signal(signal) }
+
 // Kill ends the child at once.
 func (s *Server) Kill() {
 	_ = s.command.Process.Kill() // it may have ended already
