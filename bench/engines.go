@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql/driver"
 	"errors"
 	"os"
@@ -95,6 +96,7 @@ type server struct {
 	database   adbc.Database
 	connection adbc.Connection
 	state      string
+	workers    []*process.Server
 }
 
 // startRoost starts one worker on all cores, with empty caches.
@@ -103,7 +105,29 @@ func (b *bench) startRoost(ctx context.Context, flags ...string) (*server, error
 	if err != nil {
 		return nil, err
 	}
-	return startServer(ctx, state, b.roost, append([]string{"serve", b.lake, "--listen", "127.0.0.1:0", "--state", state}, flags...)...)
+	return startServer(ctx, state, nil, b.roost, append([]string{"serve", b.lake, "--listen", "127.0.0.1:0", "--state", state}, flags...)...)
+}
+
+// startCluster starts a coordinator and workers, each a process, with empty caches.
+func (b *bench) startCluster(ctx context.Context, workers int, workerFlags ...string) (*server, error) {
+	state, err := os.MkdirTemp(b.workDir, "state-")
+	if err != nil {
+		return nil, err
+	}
+	env := []string{"ROOST_CLUSTER_SECRET=" + rand.Text(), "ROOST_STATE=" + state, "ROOST_LISTEN=127.0.0.1:0"}
+	s, err := startServer(ctx, state, env, b.roost, "coordinator", b.lake)
+	if err != nil {
+		return nil, err
+	}
+	for range workers {
+		worker, err := process.Start(env, b.roost, append([]string{"worker", "--join", s.Address()}, workerFlags...)...)
+		if err != nil {
+			s.close()
+			return nil, err
+		}
+		s.workers = append(s.workers, worker)
+	}
+	return s, nil
 }
 
 func (b *bench) startStock(ctx context.Context) (*server, error) {
@@ -111,12 +135,12 @@ func (b *bench) startStock(ctx context.Context) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return startServer(ctx, "", self, "-stock", b.lake)
+	return startServer(ctx, "", nil, self, "-stock", b.lake)
 }
 
-func startServer(ctx context.Context, state, program string, args ...string) (_ *server, err error) {
+func startServer(ctx context.Context, state string, env []string, program string, args ...string) (_ *server, err error) {
 	s := &server{state: state}
-	if s.Server, err = process.Start(nil, program, args...); err != nil {
+	if s.Server, err = process.Start(env, program, args...); err != nil {
 		return nil, err
 	}
 	s.database, err = adbcflightsql.NewDriver(memory.DefaultAllocator).NewDatabase(map[string]string{
@@ -159,6 +183,8 @@ func (s *server) warm(ctx context.Context, tables ...string) (err error) {
 func (s *server) close() {
 	_ = s.connection.Close()
 	_ = s.database.Close()
-	s.Kill()
+	for _, p := range append(s.workers, s.Server) {
+		p.Kill()
+	}
 	_ = os.RemoveAll(s.state)
 }

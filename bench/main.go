@@ -40,6 +40,9 @@ var sections = []struct {
 	{"cold", (*bench).cold},
 	{"warm", (*bench).warm},
 	{"tpcds", (*bench).tpcds},
+	{"scale", (*bench).scale},
+	{"spill", (*bench).spill},
+	{"planning", (*bench).planning},
 	{"transfer", (*bench).transfer},
 	{"latency", (*bench).latency},
 }
@@ -50,7 +53,7 @@ func main() {
 	flag.StringVar(&b.workDir, "dir", "bin/bench", "folder for the data, which is kept, and for caches")
 	scale := flag.Float64("scale", 3, "TPC-H scale factor")
 	flag.IntVar(&b.rounds, "rounds", 3, "repetitions; figures are medians")
-	only := flag.String("only", "", "comma-separated sections to run: cold, warm, tpcds, transfer, latency")
+	only := flag.String("only", "", "comma-separated sections to run: cold, warm, tpcds, scale, spill, planning, transfer, latency")
 	stock := flag.String("stock", "", "serve this lake as the stock server (used by the benchmark itself)")
 	flag.Parse()
 

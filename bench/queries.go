@@ -176,10 +176,11 @@ func (b *bench) warm(ctx context.Context) error {
 		return err
 	}
 	defer closeBoth()
-	ours, theirs, err := b.takeTurns(ctx, s, roost)
+	times, err := b.takeTurns(ctx, s, roost)
 	if err != nil {
 		return err
 	}
+	theirs, ours := times[0], times[1]
 	for i := range ours {
 		fmt.Printf("Q%-2d  Roost %8s  DuckDB %8s  %.1fx\n", i+1, brief(ours[i]), brief(theirs[i]), theirs[i].Seconds()/ours[i].Seconds())
 	}
@@ -202,33 +203,41 @@ func (b *bench) tpcds(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	ours, theirs, err := b.takeTurns(ctx, s, roost)
+	times, err := b.takeTurns(ctx, s, roost)
 	if err != nil {
 		return err
 	}
+	theirs, ours := times[0], times[1]
 	b.report.share("TPC-DS SF1, first pass against DuckDB", first[0], total(theirs), target{})
 	b.report.speedup("TPC-DS SF1 warm, geometric mean against DuckDB", geometricMean(ours), geometricMean(theirs), target{})
 	return nil
 }
 
-// takeTurns warms Roost and returns each query's time on both. They alternate
-// query by query, so that both meet the same noise.
-func (b *bench) takeTurns(ctx context.Context, s *suite, roost *server) (ours, theirs []time.Duration, err error) {
-	if err := b.warmAll(ctx, s, roost); err != nil {
-		return nil, nil, err
+// takeTurns warms the servers, and returns each query's time on DuckDB and then on
+// each of them. They alternate query by query, so that all meet the same noise.
+func (b *bench) takeTurns(ctx context.Context, s *suite, servers ...*server) ([][]time.Duration, error) {
+	engines := []engine{s.duckdb}
+	for _, roost := range servers {
+		if err := b.warmAll(ctx, s, roost); err != nil {
+			return nil, err
+		}
+		engines = append(engines, roost)
 	}
+	medians := make([][]time.Duration, len(engines))
 	for i := range s.queries {
-		times := map[engine][]time.Duration{}
+		times := make([][]time.Duration, len(engines))
 		for range b.rounds {
-			for _, e := range []engine{s.duckdb, roost} {
+			for k, e := range engines {
 				r, err := s.run(ctx, e, i)
 				if err = errors.Join(err, s.check(i, r)); err != nil {
-					return nil, nil, err
+					return nil, err
 				}
-				times[e] = append(times[e], r.took)
+				times[k] = append(times[k], r.took)
 			}
 		}
-		ours, theirs = append(ours, median(times[roost])), append(theirs, median(times[s.duckdb]))
+		for k := range engines {
+			medians[k] = append(medians[k], median(times[k]))
+		}
 	}
-	return ours, theirs, nil
+	return medians, nil
 }

@@ -103,6 +103,8 @@ func TestEveryAggregateEqualsOneKernel(t *testing.T) {
 			// Where the order of the input shows, only that there is a value is compared.
 			if approximate.MatchString(name) || strings.Contains(name, "_group_") {
 				call += " IS NULL"
+			} else if name == "skewness" { // it is nearly 0, where rounding shows
+				call += " + 1"
 			} else if name == "arg_min" || name == "arg_max" || strings.HasSuffix(name, "_by") {
 				call = strings.Replace(call, ", 3 ", ", id ", 1)
 			}

@@ -49,6 +49,7 @@ func TestMembership(t *testing.T) {
 			t.Errorf("a second process with the same id got %v", err)
 		}
 		time.Sleep(cluster.HeartbeatTimeout)
+		synctest.Wait()
 		wantAt("", nil)
 		wantAt("here", beat("here"))
 
