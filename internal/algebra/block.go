@@ -167,7 +167,7 @@ func (b *block) filterBySubquery(c Scalar) {
 	if apply := b.subqueries[AsColumn(e)]; apply != nil && (apply.Result == 0 || apply.Operator != "") {
 		test := b.takeSubquery(apply.As)
 		test.As, test.Not = 0, not
-		b.node = restrictBy(b.node, test)
+		b.node = b.restrictBy(b.node, test)
 		return
 	}
 	b.provide(c.Refs)

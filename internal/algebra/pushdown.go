@@ -168,14 +168,36 @@ func (s *Space) join(kind JoinKind, left, right Node, on []Scalar) Node {
 }
 
 // restrictBy puts "value IN (subquery)" on the input of a join that value comes from.
-func restrictBy(n Node, test *Apply) Node {
+func (s *Space) restrictBy(n Node, test *Apply) Node {
+	if join := s.asJoin(n, test); join != nil {
+		return join
+	}
 	if join, ok := n.(*Join); ok && join.Kind == Inner && len(test.Value.Refs) > 0 && !test.Value.Volatile && len(Free(test.Subquery)) == 0 {
 		if join.Left.Output().Covers(test.Value.Refs) {
-			return join.With(restrictBy(join.Left, test), join.Right)
+			return join.With(s.restrictBy(join.Left, test), join.Right)
 		}
 		if join.Right.Output().Covers(test.Value.Refs) && !join.Lateral() {
-			return join.With(join.Left, restrictBy(join.Right, test))
+			return join.With(join.Left, s.restrictBy(join.Right, test))
 		}
 	}
 	return test.With(n, test.Subquery)
+}
+
+// asJoin returns [NOT] EXISTS as a semi or anti join, if all that refers to n is a
+// WHERE with an equality. The kernel then needs no distinct list of the outer keys.
+func (s *Space) asJoin(n Node, test *Apply) Node {
+	list, isList := test.Subquery.(*Project)
+	if test.Result != 0 || !isList || len(expanding(list)) > 0 {
+		return nil
+	}
+	where, isWhere := list.Input.(*Filter)
+	if !isWhere || s.Varies(where) || len(Free(where.Input)) > 0 || !n.Output().Union(where.Output()).Covers(where.Uses()) {
+		return nil
+	}
+	for _, c := range where.Conditions {
+		if _, _, isKey := Equated(c, n.Output(), where.Output()); isKey {
+			return &Join{map[bool]JoinKind{false: Semi, true: Anti}[test.Not], n, where.Input, where.Conditions}
+		}
+	}
+	return nil
 }

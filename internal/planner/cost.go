@@ -18,7 +18,7 @@ const (
 
 	// These are for each row.
 	expressionCost = 2
-	patternCost    = 30
+	patternCost    = 50
 	hashCost       = 5
 	buildCost      = 35
 	probeCost      = 8

@@ -39,7 +39,7 @@ const manyRows = 1_000_000
 
 // worthwhile is the share of the time on one worker that a plan must beat. Stages
 // hide from the kernel what it would optimize, and take the time of more workers.
-const worthwhile = 0.7
+const worthwhile = 0.8
 
 // distribute returns the reason if the query should run whole.
 func distribute(r Request, scans []*stage.Scan) (*Plan, error) {

@@ -20,6 +20,9 @@ type anchor struct {
 const (
 	// maxStrays is the share of its rows that may be out of place in a table that counts as sorted.
 	maxStrays = 0.25
+	// strayShare is about how many of those really move: the splits that overlap may be one
+	// task's, and are thinner there.
+	strayShare = 0.25
 	// maxAnchorSplits bounds the length of the expressions.
 	maxAnchorSplits = 1000
 )
@@ -97,6 +100,7 @@ func (d *distributor) byRanges(out *ways, n *algebra.Scan, c algebra.Column, who
 
 	w := new(*divided)
 	if share := d.tables[n.Slot].Strays(int(position)); share > 0 {
+		share *= strayShare
 		passing := func(asks stage.Question) *way {
 			return d.over(&algebra.Filter{Conditions: []algebra.Scalar{algebra.NewScalar(d.ask(asks, keys[0]))}}, 0, divided)
 		}
@@ -141,7 +145,7 @@ func (d *distributor) part(n algebra.Node, c algebra.Column, filter *algebra.Fil
 	rows := func(n algebra.Node) float64 { return d.estimator.Of(n).Rows }
 	switch n := n.(type) {
 	case *algebra.Scan:
-		return d.over(filter, 0, &way{node: &tableRead{n, stage.Whole}, cost: share * (d.scanCost(n) + rows(n)*hashCost), parts: 1})
+		return d.over(filter, 0, &way{node: &tableRead{n, stage.Whole}, cost: share * (d.scanCost(n) + rows(n)*expressionCost), parts: 1})
 	case *algebra.Filter:
 		if w := d.part(n.Input, c, filter, share); w != nil {
 			return d.over(n, share*rows(n.Input)*filterCost(n.Conditions), w)

@@ -303,8 +303,8 @@ func joined(n *algebra.Join, left, right Estimate) Estimate {
 		combinations *= max(commonDomain(x, y), 1)
 		keyRows, matching = max(keyRows, min(x.tableRows, y.tableRows), commonDomain(x, y)), min(matching, Matching(x, y))
 		if a, b := algebra.AsColumn(l.Expr), algebra.AsColumn(r.Expr); a != 0 && b != 0 && n.Kind == algebra.Inner {
-			x.Distinct = min(x.Distinct, y.Distinct)
-			y.Distinct = x.Distinct
+			x.Distinct, x.domain = min(x.Distinct, y.Distinct), commonDomain(x, y)
+			y.Distinct, y.domain = x.Distinct, x.domain
 			both.columns[a], both.columns[b] = x, y
 		}
 	}
