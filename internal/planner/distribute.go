@@ -58,7 +58,10 @@ func distribute(r Request, scans []*stage.Scan) (*Plan, error) {
 	if !r.OneEndpoint && algebra.OrderOf(q.Node) != algebra.SortOrder {
 		// A lost endpoint can be made again only from the rows that the others were made from.
 		recoverable := func(w *way) bool { return w.spread && (!w.variedBefore || result.Rows >= manyRows) }
-		best = cheapest(append(result.where(recoverable), best)...)
+		// Each endpoint costs the client a call, so a few rows are better in one.
+		if spread := result.where(recoverable); len(spread) > 0 && cheapest(spread...).cost+stageCost*float64(d.DivideBytes)/2 < best.cost {
+			best = cheapest(spread...)
+		}
 	}
 	switch {
 	case best.divides && (d.DivideBytes == 0 || best.cost < worthwhile*d.wholeCost(result.node)):

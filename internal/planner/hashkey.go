@@ -181,5 +181,7 @@ func (d *distributor) partsBy(e stats.Estimate, keys []hashKey) float64 {
 	for _, key := range keys {
 		combinations *= max(e.Of(key.values[0]).Distinct, 1)
 	}
-	return min(combinations, float64(d.workers))
+	// Few keys fall unevenly, and real ones are skewed besides.
+	const skew = 4
+	return max(1/(1/float64(d.workers)+skew/combinations), 1)
 }

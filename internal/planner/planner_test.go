@@ -41,58 +41,49 @@ func (n *names) ColumnName(expression string) (string, error) {
 	return n.kernel.ColumnName(n.ctx, expression)
 }
 
-// Each case in a golden file is a query, then how it runs, then what it resolves to.
-func TestGoldenPlans(t *testing.T) {
-	k, err := kernel.Open(t.Context(), kernel.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
+// golden compares each case of a file, which is a query and then what describe makes of it.
+func golden(t *testing.T, path string, describe func(*names, planner.Resolved) string) {
+	k := must(kernel.Open(t.Context(), kernel.Options{}))
 	defer k.Close()
-	for _, path := range []string{"testdata/names.txt", "testdata/division.txt"} {
-		golden, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
+	var cases []string
+	for want := range strings.SplitSeq(strings.TrimSpace(string(must(os.ReadFile(path)))), "\n\n") {
+		sql, _, _ := strings.Cut(want, "\n")
+		n := &names{ctx: t.Context(), kernel: k}
+		tree := must(sqltree.Decode(must(k.Parse(t.Context(), sql))))
+		got := sql + "\n" + describe(n, must(planner.Resolve(tree, n, map[string]sqltree.Expr{"1": sqltree.Int(7)})))
+		if cases = append(cases, got); got != want && !*rewrite {
+			t.Errorf("got\n%s\nwant\n%s", got, want)
 		}
-		var cases []string
-		for want := range strings.SplitSeq(strings.TrimSpace(string(golden)), "\n\n") {
-			sql, _, _ := strings.Cut(want, "\n")
-			got := sql + "\n" + describe(t, k, sql)
-			if cases = append(cases, got); got != want && !*rewrite {
-				t.Errorf("got\n%s\nwant\n%s", got, want)
-			}
-		}
-		if *rewrite {
-			if err := os.WriteFile(path, []byte(strings.Join(cases, "\n\n")+"\n"), 0o600); err != nil {
-				t.Fatal(err)
-			}
-		}
+	}
+	if *rewrite {
+		must(0, os.WriteFile(path, []byte(strings.Join(cases, "\n\n")+"\n"), 0o600))
 	}
 }
 
-func describe(t *testing.T, k *kernel.Kernel, sql string) string {
-	syntax, err := k.Parse(t.Context(), sql)
+func must[T any](value T, err error) T {
 	if err != nil {
-		t.Fatal(err)
+		panic(err)
 	}
-	tree, err := sqltree.Decode(syntax)
-	if err != nil {
-		t.Fatal(err)
+	return value
+}
+
+// These show how a query of small tables runs, and what it resolves to.
+func TestGoldenResolutions(t *testing.T) {
+	for _, path := range []string{"testdata/names.txt", "testdata/division.txt"} {
+		golden(t, path, func(n *names, resolved planner.Resolved) string {
+			small := &connector.Snapshot{Scan: &clusterpb.Scan{Columns: []*clusterpb.Column{{Name: "x"}}}}
+			plan := planner.New(planner.Request{
+				Resolved: resolved, Template: sqltree.Print(resolved.Query), Workers: 2, Limits: planner.Limits{DivideBytes: 1},
+				Tables: slices.Repeat([]planner.Source{{Snapshot: small}}, len(n.slots)),
+			})
+			how := plan.Tier()
+			if plan.Ordered {
+				how += ", ordered"
+			}
+			if resolved.ReadsContext {
+				how += ", with the context"
+			}
+			return fmt.Sprintf("  %s\n  %s", how, sqltree.Print(resolved.Query).Fill(n.slots))
+		})
 	}
-	n := &names{ctx: t.Context(), kernel: k}
-	resolved, err := planner.Resolve(tree, n, map[string]sqltree.Expr{"1": sqltree.Int(7)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	tables := slices.Repeat([]planner.Source{{Snapshot: &connector.Snapshot{Scan: &clusterpb.Scan{}}}}, len(n.slots))
-	plan := planner.New(planner.Request{
-		Resolved: resolved, Template: sqltree.Print(resolved.Query), Tables: tables, Workers: 2, Limits: planner.Limits{DivideBytes: 1},
-	})
-	how := plan.Tier()
-	if plan.Ordered {
-		how += ", ordered"
-	}
-	if resolved.ReadsContext {
-		how += ", with the context"
-	}
-	return fmt.Sprintf("  %s\n  %s", how, sqltree.Print(resolved.Query).Fill(n.slots))
 }

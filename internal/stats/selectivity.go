@@ -73,6 +73,11 @@ func (e Estimate) narrowInfix(c *sqltree.Infix) float64 {
 		for _, operand := range c.Operands {
 			share *= 1 - e.share(operand)
 		}
+		if refs := algebra.NewScalar(c).Refs; len(refs) == 1 {
+			column := e.Column(refs[0])
+			column.Distinct = max(column.Distinct*(1-share), 1)
+			e.columns[refs[0]] = column
+		}
 		return 1 - share
 	case "~~", "~~*":
 		return patternShare
