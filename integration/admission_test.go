@@ -3,6 +3,8 @@ package integration
 import (
 	"context"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/apache/arrow-adbc/go/adbc"
@@ -35,6 +37,27 @@ func TestShortQueriesPassLongOnesAndTheQueueIsBounded(t *testing.T) {
 	}
 	abandon()
 	eventually(t, "the queue is empty", func() bool { return other.total("running_tasks")+other.total("queued_tasks") == 0 })
+}
+
+func TestBurstIsServedAsFarAsTheQueueAllows(t *testing.T) {
+	l := newLake(t)
+	l.writeOrders()
+	c := startCluster(t, l, 3, append(spreadOut, "ROOST_MAX_RUNNING=1", "ROOST_MAX_QUEUED=3")...)
+	var burst sync.WaitGroup
+	var served atomic.Int32
+	for range 10 {
+		client := c.client()
+		burst.Go(func() {
+			if _, err := client.try("SELECT count(*) FROM (" + ordersWithBuyers + ")"); err == nil {
+				served.Add(1)
+			} else {
+				wantError(t, err, "the queue is full")
+			}
+		})
+	}
+	if burst.Wait(); served.Load() < 3 {
+		t.Errorf("%d queries were served", served.Load())
+	}
 }
 
 func TestQueryTimeIsLimitedInEveryStage(t *testing.T) {

@@ -101,12 +101,11 @@ func TestEveryAggregateEqualsOneKernel(t *testing.T) {
 				continue
 			}
 			// Where the order of the input shows, only that there is a value is compared.
-			if approximate.MatchString(name) || strings.Contains(name, "_group_") {
+			switch {
+			case approximate.MatchString(name) || strings.Contains(name, "_group_"):
 				call += " IS NULL"
-			} else if name == "skewness" { // it is nearly 0, where rounding shows
+			case name == "skewness": // it is nearly 0, where rounding shows
 				call += " + 1"
-			} else if name == "arg_min" || name == "arg_max" || strings.HasSuffix(name, "_by") {
-				call = strings.Replace(call, ", 3 ", ", id ", 1)
 			}
 			calls = append(calls, call)
 		}
@@ -151,6 +150,9 @@ func TestNamesMeanWhatTheyDoInOneKernel(t *testing.T) {
 		"SELECT n, count(*) FROM a, unnest([k, id]) AS u(n) GROUP BY n",
 		"SELECT a.id, m FROM a LEFT JOIN LATERAL (SELECT max(b.id) AS m FROM b WHERE b.k = a.k) ON true",
 		"SELECT count(DISTINCT now()), count(DISTINCT current_date) FROM a",
+		"SELECT list(DISTINCT 'x'), count(DISTINCT 1) FROM a WHERE id + k > 1000",
+		// What can fail must not meet the rows that a join drops.
+		"SELECT sum(w::INT) FROM (SELECT k, if(k = 1, '5', s) AS w FROM a) JOIN (SELECT DISTINCT k FROM b WHERE k + id = id + 1) USING (k)",
 		// The inner filter keeps the cast from failing.
 		"SELECT count(*) FROM (FROM (SELECT if(id % 2 = 0, id::VARCHAR, s) AS w, rank() OVER (PARTITION BY k ORDER BY v), id FROM a) WHERE id % 2 = 0) WHERE w::INT > 5",
 		// The order of a subquery is kept where it may be meant.
@@ -159,17 +161,21 @@ func TestNamesMeanWhatTheyDoInOneKernel(t *testing.T) {
 		"SELECT sum(a.id) FROM a JOIN (FROM b LIMIT 7 OFFSET 3) AS first ON a.k = first.k",
 	)
 	for sql, reason := range map[string]string{
-		"SELECT sum(COLUMNS('id|k')) FROM a":                                       "COLUMNS",
-		"SELECT count(*) FROM (SELECT unnest({'x': k, 'y': id}) FROM a)":           "unnests a struct",
-		"SELECT max(n * id) FROM (SELECT id, row_number() OVER () AS n FROM b)":    "order of its table's rows",
-		"SELECT (SELECT sum(a.k)) FROM a":                                          "outer query",
-		"SELECT count(*) FROM a ASOF JOIN b ON a.id >= b.id":                       "ASOF",
-		"WITH RECURSIVE r AS (SELECT 1 AS n UNION SELECT k FROM a, r) FROM r":      "recursive",
-		`SELECT sum("(k + 1)") FROM (SELECT k + 1 FROM a)`:                         "made up",
-		"SELECT count(*) FROM (SELECT k, k, id AS k_1 FROM a) WHERE k_1 IS NULL":   "made up",
-		"SELECT count(DISTINCT a) FROM a":                                          "as a value",
-		"FROM (SELECT k, s FROM a) PIVOT (count(*) FOR s IN ('ant', 'bee'))":       "PIVOT",
-		"SELECT count(*) FROM (SELECT k FROM a UNION ALL BY NAME SELECT s FROM b)": "BY NAME",
+		"SELECT count(*) FROM a WHERE k IN (SELECT k AS v FROM (SELECT k FROM b) GROUP BY k HAVING sum(k * v) > 20)": "an alias or a column",
+		"SELECT count(*) > 4 FROM (SELECT (random() * 3)::INT, (random() * 3)::INT FROM a GROUP BY 1, 2)":            "random expression twice",
+		"SELECT GROUPING(k), count(*) FROM a GROUP BY ROLLUP (k, a.k)":                                               "in two ways",
+		"SELECT sum(id) FROM (SELECT DISTINCT ON (k) id FROM (FROM b ORDER BY id DESC))":                             "order of a subquery",
+		"SELECT sum(COLUMNS('id|k')) FROM a":                                                                         "COLUMNS",
+		"SELECT count(*) FROM (SELECT unnest({'x': k, 'y': id}) FROM a)":                                             "unnests a struct",
+		"SELECT max(n * id) FROM (SELECT id, row_number() OVER () AS n FROM b)":                                      "order of its table's rows",
+		"SELECT (SELECT sum(a.k)) FROM a":                                                                            "outer query",
+		"SELECT count(*) FROM a ASOF JOIN b ON a.id >= b.id":                                                         "ASOF",
+		"WITH RECURSIVE r AS (SELECT 1 AS n UNION SELECT k FROM a, r) FROM r":                                        "recursive",
+		`SELECT sum("(k + 1)") FROM (SELECT k + 1 FROM a)`:                                                           "made up",
+		"SELECT count(*) FROM (SELECT k, k, id AS k_1 FROM a) WHERE k_1 IS NULL":                                     "made up",
+		"SELECT count(DISTINCT a) FROM a":                                                                            "as a value",
+		"FROM (SELECT k, s FROM a) PIVOT (count(*) FOR s IN ('ant', 'bee'))":                                         "PIVOT",
+		"SELECT count(*) FROM (SELECT k FROM a UNION ALL BY NAME SELECT s FROM b)":                                   "BY NAME",
 	} {
 		l.agree(c, sql)
 		if plan := c.explain(sql); tierOf(plan) != "whole" || !strings.Contains(strings.SplitN(plan, "\n", 2)[0], reason) {
@@ -188,6 +194,41 @@ func TestScalarSubqueryInsideACorrelatedNotIn(t *testing.T) {
 		c.want(fmt.Sprintf(sql, "SELECT k FROM t ORDER BY k LIMIT 1"), "1;4")
 		c.want(fmt.Sprintf(sql, "SELECT min(k) FROM t"), "1;4")
 		c.refuses(fmt.Sprintf(sql, "SELECT k FROM t"), "more than one row")
+	}
+}
+
+// Each of these would double the planner's work at every step, if it followed the text.
+func TestLongChainsArePlanned(t *testing.T) {
+	l := newLake(t)
+	l.numbered("t", 3, 10)
+	c := startCluster(t, l, 2, spreadOut...).client()
+	columns, ctes := "SELECT id AS a, file AS b FROM t", "WITH c0 AS (SELECT id, count(*) AS n FROM t GROUP BY 1)"
+	for i := range 30 {
+		columns = "SELECT greatest(a, b) AS a, least(a, b) AS b FROM (" + columns + ")"
+		ctes += fmt.Sprintf(", c%d AS MATERIALIZED (SELECT id, x.n FROM c%d AS x JOIN c%[2]d AS y USING (id))", i+1, i)
+	}
+	l.agreeSpread(c, "SELECT a, count(*) FROM ("+columns+") GROUP BY 1", ctes+" FROM c30")
+}
+
+func TestAverageOfEqualValuesIsThatValue(t *testing.T) {
+	l := newLake(t)
+	for i := range 2 {
+		l.write(fmt.Sprintf("t/part-%d.parquet", i), `SELECT range % 300 AS g, (g / 100)::DECIMAL(10,2) AS price,
+			price::DECIMAL(38,20) AS wide, nullif(g, 7)::SMALLINT AS n FROM range(13500)`)
+	}
+	c := startCluster(t, l, 2, spreadOut...).client()
+	l.agreeSpread(c, "SELECT g, avg(n), avg(wide), avg(price) FROM t GROUP BY ROLLUP (g)")
+	c.want("SELECT count(*) FROM (SELECT g FROM t GROUP BY g HAVING avg(price) <> min(price) OR avg(n) <> min(n))", "0")
+}
+
+func TestTopRowsOfPartsOfSegments(t *testing.T) {
+	l := newLake(t)
+	l.numbered("t", 4, 500)
+	for _, workers := range []string{"--workers=1", "--workers=3"} {
+		c := serve(t, l.dir, workers, "--divide-size=0")
+		c.query("CALL system.warm('t')")
+		l.agree(c, "FROM t ORDER BY id DESC LIMIT 3", "FROM t WHERE file <> 1 ORDER BY text LIMIT 3",
+			"FROM t WHERE file = 2 LIMIT 3 OFFSET 400", "FROM t WHERE file = 2 LIMIT 100 OFFSET 300", "SELECT count(text) FROM (FROM t WHERE file = 2 USING SAMPLE 0 ROWS)")
 	}
 }
 

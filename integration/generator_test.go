@@ -250,17 +250,17 @@ func (g *generator) source(depth int, ctes []relation) relation {
 	table := func() string {
 		return oneOf(g, "a", "a", "a", "a", "b", "b", "b", "c", "c", "c", "d", "d", "e", "none")
 	}
-	r := relation{table(), columns}
+	r, special := relation{table(), columns}, g.IntN(12)
 	switch {
 	case len(ctes) > 0 && g.chance(2):
 		r = oneOf(g, ctes...)
 	case depth > 0 && g.chance(3):
 		r = g.query(depth-1, ctes)
 		r.sql = "(" + r.sql + ")"
-	case depth > 0 && g.chance(12):
+	case special == 0:
 		join := oneOf(g, "JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN")
 		r.sql = "(SELECT * FROM (SELECT id, k, v FROM " + table() + ") " + join + " (SELECT k, s, t FROM " + table() + ") USING (k))"
-	case depth > 0 && g.chance(12):
+	case special == 1:
 		r.sql = oneOf(g, "(SELECT * REPLACE (unnest([k, k + 1]) AS k) FROM "+table()+")",
 			"(SELECT id, n AS k, v, s, t FROM "+table()+", range(id % 3) AS r(n))",
 			"(FROM (VALUES (1, 2, 0.5, 'bee', DATE '2020-01-01'), (2, NULL, 1.5, 'Ant', NULL)) AS r(id, k, v, s, t))")
@@ -369,7 +369,7 @@ func (s *selection) group(from []column, depth int, ctes []relation) (clauses st
 		if len(groups) > 0 {
 			s.add("GROUPING("+groups[0].name+")", numeric)
 		}
-	case plain && g.chance(4):
+	case plain && g.chance(5):
 		clauses = " GROUP BY ALL"
 	default:
 		clauses = " GROUP BY " + list

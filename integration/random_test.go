@@ -33,6 +33,11 @@ func TestGeneratedQueriesEqualOneKernel(t *testing.T) {
 		serve(t, l.dir, "--workers=4", "--divide-size=0").location,
 	}
 
+	// The last cluster reads parts of whole tables from its caches from the start.
+	for _, table := range generatedTables {
+		connect(t, locations[3], nil).query("CALL system.warm('" + table.name + "')")
+	}
+
 	var mu sync.Mutex
 	tiers, features := map[string]int{}, map[string]int{}
 	var next atomic.Uint64

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/fault"
@@ -20,6 +21,8 @@ type Placement struct {
 type endpoint struct {
 	*execution
 	task *task
+	// at is where the task is now. It can be read while another endpoint is being made again.
+	at *atomic.Pointer[Placement]
 }
 
 // Start runs the earlier stages of a query, and starts the last.
@@ -33,16 +36,19 @@ func (s *Scheduler) Start(ctx context.Context, q Query) ([]Placement, error) {
 	for i, t := range tasks {
 		placements[i] = Placement{t.id, t.worker}
 	}
+	x.Stages = stage.WithoutTables(x.Stages)
 	size := x.size()
 	for i, t := range tasks {
-		s.endpoints.Put(placements[i].TaskID, endpoint{x, t}, size/int64(len(tasks)))
+		e := endpoint{x, t, &atomic.Pointer[Placement]{}}
+		e.at.Store(&placements[i])
+		s.endpoints.Put(t.id, e, size/int64(len(tasks)))
 	}
 	return placements, nil
 }
 
 // size is about the memory that an execution keeps alive.
 func (x *execution) size() (bytes int64) {
-	const taskBytes, splitBytes = 512, 32
+	const taskBytes, splitBytes = 512, 256
 	for i, p := range x.progress {
 		for _, text := range x.Stages[i].SQL.Text {
 			bytes += int64(len(text))
@@ -71,10 +77,7 @@ func (s *Scheduler) Read(ctx context.Context, workerID, taskID string, send func
 	sent := 0
 	var sendErr error
 	for attempts := 1; ; attempts++ {
-		e.turn.Lock()
-		at := Placement{e.task.id, e.task.worker}
-		e.turn.Unlock()
-		received := 0
+		at, received := *e.at.Load(), 0
 		err := s.call(ctx, []Member{at.Member}, func(ctx context.Context) error {
 			err := at.Member.Read(ctx, at.TaskID, func(frame *wire.Frame) error {
 				if received++; received <= sent { // the schema, a second time
@@ -105,25 +108,29 @@ func (s *Scheduler) Read(ctx context.Context, workerID, taskID string, send func
 }
 
 func (e endpoint) startAgain(ctx context.Context, failed Placement, cause error) error {
-	e.turn.Lock()
-	defer e.turn.Unlock()
-	if e.task.id != failed.TaskID {
+	select {
+	case e.turn <- struct{}{}:
+		defer func() { <-e.turn }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if e.at.Load().TaskID != failed.TaskID {
 		return nil // another reader of the ticket has done it
 	}
 	earlier := e.Stages[:len(e.Stages)-1]
 	if len(e.of(e.last()).tasks) > 1 && slices.ContainsFunc(earlier, func(s *stage.Stage) bool { return s.Varies }) {
 		return fault.Unavailable.Errorf("%s; its part of the result cannot be made again to fit the other parts, so run the query again", cause.Error())
 	}
-	if isLoss(cause) {
+	if e.task.worker = failed.Member; isLoss(cause) {
 		if err := e.task.killed(e.last(), cause); !isLoss(err) {
 			return err
 		}
 	}
 	e.startOver() // the workers dropped the earlier stages' rows when the last had started
 	if err := e.attempt(ctx, e.task); err != nil {
-		e.task.worker, e.task.id = failed.Member, failed.TaskID
 		return err
 	}
+	e.at.Store(&Placement{e.task.id, e.task.worker})
 	return nil
 }
 

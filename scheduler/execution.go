@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -37,8 +38,8 @@ type execution struct {
 	// discard says that the last stage's rows are only counted.
 	discard bool
 
-	// turn is held through an attempt: the first, or one that makes a lost endpoint again.
-	turn sync.Mutex
+	// turn has a value while a lost endpoint is being made again.
+	turn chan struct{}
 
 	mu sync.Mutex
 	// attemptID names the rows that workers keep.
@@ -83,7 +84,10 @@ type task struct {
 const maxKills = 2
 
 func (s *Scheduler) newExecution(q Query, discard bool) *execution {
-	return &execution{Scheduler: s, Query: q, discard: discard, slots: slices.Clone(q.Workers), progress: make([]progress, len(q.Stages))}
+	return &execution{
+		Scheduler: s, Query: q, discard: discard, turn: make(chan struct{}, 1),
+		slots: slices.Clone(q.Workers), progress: make([]progress, len(q.Stages)),
+	}
 }
 
 func (x *execution) last() *stage.Stage { return x.Stages[len(x.Stages)-1] }
@@ -108,6 +112,12 @@ func (x *execution) attempt(ctx context.Context, only *task) (err error) {
 	for rounds := 1; ; rounds++ {
 		if err = x.replaceGone(ctx); err == nil {
 			err = x.newRound(ctx, only).finish()
+		}
+		for _, t := range x.of(x.last()).tasks {
+			// It would be better made again now than when its client comes for it.
+			if t.report != nil && !t.worker.present() && !x.discard {
+				t.report, err = nil, cmp.Or(err, error(&loss{t.worker, context.Cause(t.worker.gone)}))
+			}
 		}
 		lost, isLoss := errors.AsType[*loss](err)
 		if err == nil || rounds == maxAttempts || !isLoss && !errors.Is(err, errRestart) {

@@ -112,7 +112,8 @@ func (r *round) run(s *stage.Stage, t *task) error {
 // specify returns a task's message, and the workers that have its inputs.
 func (r *round) specify(s *stage.Stage, t *task) (spec *clusterpb.Task, sources []Member) {
 	r.mu.Lock()
-	admitted := r.admitted
+	// One worker decides for a stage. If each did, a burst's queries could all be refused somewhere.
+	admitted := r.admitted || t != r.of(s).tasks[0]
 	r.mu.Unlock()
 	spec = &clusterpb.Task{
 		Id: t.id, QueryId: r.attemptID, User: r.User, Admitted: admitted,

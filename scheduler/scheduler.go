@@ -90,13 +90,14 @@ func (s *Scheduler) Flush(ctx context.Context, tableLocation string) error {
 
 // Statuses asks every worker for its figures.
 func (s *Scheduler) Statuses(ctx context.Context) (members []Member, statuses []*clusterpb.NodeStatus, err error) {
-	err = s.withWorkers(ctx, func(live []Member) error {
-		members, statuses = live, make([]*clusterpb.NodeStatus, len(live))
-		return s.each(ctx, members, func(ctx context.Context, w int) (err error) {
+	for attempt := 1; attempt == 1 || isLoss(err) && attempt <= maxAttempts; attempt++ {
+		members = s.Live()
+		statuses = make([]*clusterpb.NodeStatus, len(members))
+		err = s.each(ctx, members, func(ctx context.Context, w int) (err error) {
 			statuses[w], err = members[w].Status(ctx)
 			return err
 		})
-	})
+	}
 	return members, statuses, err
 }
 

@@ -85,17 +85,18 @@ func (w *Worker) execute(ctx context.Context, t *task, report *clusterpb.Report,
 }
 
 func (e *engine) run(ctx context.Context, t *task, inputs []*input, emit func(*wire.Frame) error) (rows int64, err error) {
-	relations := slices.Clone(t.relations)
+	relations, settings := slices.Clone(t.relations), t.settings()
 	for _, in := range inputs {
+		settings.FiltersRowNumbers = settings.FiltersRowNumbers || slices.ContainsFunc(in.parts, func(part connector.Part) bool { return part.Where != "" })
 		relations[in.slot] = connector.Relation(in.scan, in.parts)
 	}
 	sql := sqltree.Template{Text: t.Text, Slots: t.Slots}.Fill(relations)
 	encoder := newEncoder(emit)
 	defer encoder.Release()
 	if t.schema == nil {
-		rows, err = e.keep(ctx, t, sql)
+		rows, err = e.keep(ctx, t, settings, sql)
 	} else {
-		err = e.stream(ctx, t, sql, encoder)
+		err = e.stream(ctx, t, settings, sql, encoder)
 		rows = encoder.Rows()
 	}
 	if ctx.Err() != nil {
@@ -117,20 +118,20 @@ func (e *engine) run(ctx context.Context, t *task, inputs []*input, emit func(*w
 }
 
 // keep puts a task's rows in a table of its scratch.
-func (e *engine) keep(ctx context.Context, t *task, sql string) (rows int64, err error) {
+func (e *engine) keep(ctx context.Context, t *task, settings kernel.Settings, sql string) (rows int64, err error) {
 	table := t.scratch.table(t.Id)
 	if len(t.Columns) > 0 {
 		table += " (" + sqltext.Idents(t.Columns) + ")"
 	}
-	written, err := e.kernel.Rows(ctx, t.settings(), "CREATE OR REPLACE TABLE "+table+" AS "+sql)
+	written, err := e.kernel.Rows(ctx, settings, "CREATE OR REPLACE TABLE "+table+" AS "+sql)
 	if err != nil {
 		return 0, err
 	}
 	return strconv.ParseInt(written[0][0], 10, 64)
 }
 
-func (e *engine) stream(ctx context.Context, t *task, sql string, encoder *wire.Encoder) error {
-	stream, err := e.kernel.Query(ctx, t.settings(), sql)
+func (e *engine) stream(ctx context.Context, t *task, settings kernel.Settings, sql string, encoder *wire.Encoder) error {
+	stream, err := e.kernel.Query(ctx, settings, sql)
 	if err != nil {
 		return err
 	}

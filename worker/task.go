@@ -40,7 +40,7 @@ func (w *Worker) accept(spec *clusterpb.Task) (t *task, err error) {
 		return nil, errStopping
 	}
 	if !spec.Admitted {
-		if err := w.queue.Check(spec.User); err != nil {
+		if err := w.queue.Check(spec.User, spec.QueryId); err != nil {
 			return nil, err
 		}
 	}
@@ -66,7 +66,7 @@ func (w *Worker) enqueue(t *task) *admission.Place {
 			bytes += input.Scan.NeededBytes()
 		}
 	}
-	return w.queue.Join(t.User, t.EarlyStopRows == 0 && bytes > longTaskBytes*int64(w.options.Threads))
+	return w.queue.Join(t.User, t.QueryId, t.EarlyStopRows == 0 && bytes > longTaskBytes*int64(w.options.Threads))
 }
 
 // Run implements cluster.Worker. The rows of a last stage are only counted.

@@ -42,7 +42,7 @@ type Options struct {
 	// SpoolBytes bounds the results that wait for their readers.
 	SpoolBytes int64
 	// MaxRunning is how many tasks run at once. Each uses all of Threads, so the
-	// default is just two more than that. MaxQueued is how many of one user's may wait.
+	// default is just two more than that. MaxQueued is how many of one user's queries may wait.
 	MaxRunning, MaxQueued int
 	// Peers reaches the other workers.
 	Peers cluster.Fetcher

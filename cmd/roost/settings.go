@@ -67,7 +67,7 @@ func (s *settings) workerFlags(flags *pflag.FlagSet) {
 	flags.Var((*size)(&s.CacheBytes), "cache-size", "disk for the column cache; 0 turns it off")
 	flags.Var((*size)(&s.SpoolBytes), "spool-size", "room for results that wait for their readers")
 	flags.IntVar(&s.MaxRunning, "max-running", 0, "tasks that a worker runs at once (default: its threads and two more)")
-	flags.IntVar(&s.MaxQueued, "max-queued", node.DefaultMaxQueued, "tasks of one user that may wait at a worker")
+	flags.IntVar(&s.MaxQueued, "max-queued", node.DefaultMaxQueued, "queries of one user that may wait at a worker")
 }
 
 const minWorkerTimeout = 100 * time.Millisecond

@@ -20,7 +20,7 @@ import (
 type Options struct {
 	// Slots is how many tasks run at once, besides the one on trial.
 	Slots int
-	// MaxWaiting is how many tasks of one user may wait. All users together may
+	// MaxWaiting is how many queries of one user may have a task waiting. All users together may
 	// have twice as many, so that no one user can fill the queue.
 	MaxWaiting int
 	// TrialTime is how long a trial lasts.
@@ -43,10 +43,9 @@ type Queue struct {
 }
 
 type user struct {
-	name             string
-	running, waiting int
-	places           int
-	lastTurn         int64
+	name            string
+	running, places int
+	lastTurn        int64
 }
 
 // New returns an empty queue.
@@ -65,16 +64,18 @@ func (q *Queue) Load() (running, waiting int, busy bool) {
 // Flipped has a value when the queue has become busy or free.
 func (q *Queue) Flipped() <-chan struct{} { return q.changed }
 
-// Check refuses a user for whom there is no room to wait.
-func (q *Queue) Check(name string) error {
+// Check refuses a new query of a user for whom there is no room to wait.
+func (q *Queue) Check(name, query string) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	own := 0
-	if u := q.users[name]; u != nil {
-		own = u.waiting
+	all, own := map[string]bool{}, map[string]bool{}
+	for _, p := range q.waiting {
+		if all[p.query] = true; p.user.name == name {
+			own[p.query] = true
+		}
 	}
-	if q.running >= q.options.Slots && (own >= q.options.MaxWaiting || len(q.waiting) >= 2*q.options.MaxWaiting) {
-		return fault.Resources.Errorf("the cluster is busy and the queue is full, with %d tasks waiting; try again later, or raise --max-queued", len(q.waiting))
+	if q.running >= q.options.Slots && !all[query] && (len(own) >= q.options.MaxWaiting || len(all) >= 2*q.options.MaxWaiting) {
+		return fault.Resources.Errorf("the cluster is busy and the queue is full, with %d queries waiting; try again later, or raise --max-queued", len(all))
 	}
 	return nil
 }
@@ -83,6 +84,7 @@ func (q *Queue) Check(name string) error {
 type Place struct {
 	queue *Queue
 	user  *user
+	query string
 	// wake has a value when the task may run.
 	wake chan struct{}
 
@@ -92,15 +94,14 @@ type Place struct {
 }
 
 // Join adds a task, which must then be Run. One that is known to be long gets no trial.
-func (q *Queue) Join(name string, long bool) *Place {
+func (q *Queue) Join(name, query string, long bool) *Place {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.users[name] == nil {
 		q.users[name] = &user{name: name}
 	}
-	p := &Place{queue: q, user: q.users[name], wake: make(chan struct{}, 1), mayTry: !long}
+	p := &Place{queue: q, user: q.users[name], query: query, wake: make(chan struct{}, 1), mayTry: !long}
 	p.user.places++
-	p.user.waiting++
 	q.waiting = append(q.waiting, p)
 	q.dispatch()
 	return p
@@ -144,17 +145,18 @@ func (q *Queue) turn(p *Place) {
 	}
 }
 
-// give gives a waiting place a slot, even if none is free. It needs q.mu.
+// give gives a waiting place a slot. It needs q.mu.
 func (q *Queue) give(p *Place) {
 	q.stopWaiting(p)
-	p.hasSlot = true
-	q.count(p, 1)
+	if p.hasSlot = true; !p.stalled {
+		q.count(p, 1)
+	}
 	q.turn(p)
 }
 
 func (q *Queue) stopWaiting(p *Place) {
 	q.waiting = slices.DeleteFunc(q.waiting, func(other *Place) bool { return other == p })
-	if p.user.waiting--; q.trial == p {
+	if q.trial == p {
 		q.trial = nil
 	}
 }
@@ -205,41 +207,43 @@ func (p *Place) endTrial() {
 	q := p.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	switch {
-	case q.trial != p:
+	if q.trial != p {
 		return
-	case p.stopTrial == nil:
-		q.give(p)
-	default:
+	}
+	if q.trial = nil; p.stopTrial != nil {
 		p.stopTrial(errTrialOver)
-		q.trial = nil
 	}
 	q.dispatch()
 }
 
 // Commit is for a task that is about to do what it cannot take back, such as send
-// a row. Unless ctx has ended by then, no trial will stop it.
+// a row. The end of its trial then does not stop it: it waits here for its turn.
 func (p *Place) Commit(ctx context.Context) error {
-	p.queue.mu.Lock()
-	defer p.queue.mu.Unlock()
-	p.stopTrial = nil
-	return context.Cause(ctx)
+	for q := p.queue; ; {
+		q.mu.Lock()
+		p.stopTrial = nil
+		mayRun := p.hasSlot || q.trial == p
+		q.mu.Unlock()
+		if mayRun || ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		select {
+		case <-p.wake:
+		case <-ctx.Done():
+		}
+	}
 }
 
-// Stalled lends the slot out while a committed task waits for its reader.
+// Stalled lends the slot out while a committed task waits for its reader. The task
+// then goes on at once, slot or none, since its reader may hold others up.
 func (p *Place) Stalled(is bool) {
 	q := p.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if !p.hasSlot {
-		q.give(p)
+	if p.stalled = is; p.hasSlot {
+		q.count(p, map[bool]int{true: -1, false: 1}[is])
+		q.dispatch()
 	}
-	if p.stalled = is; is {
-		q.count(p, -1)
-	} else {
-		q.count(p, 1)
-	}
-	q.dispatch()
 }
 
 func (p *Place) leave() {

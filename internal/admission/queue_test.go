@@ -39,7 +39,7 @@ func onFloor(t *testing.T, slots int, test func(*floor)) {
 
 // add starts a task of the user whose name is the first letter of its own.
 func (f *floor) add(name string, takes time.Duration, long bool, first func(context.Context, *Place)) {
-	place := f.Join(name[:1], long)
+	place := f.Join(name[:1], name, long)
 	f.all.Go(func() {
 		_ = place.Run(f.ctx, func(ctx context.Context) error {
 			f.mu.Lock()
@@ -90,12 +90,17 @@ func TestShortTaskWaitsForOneTrialAtMost(t *testing.T) {
 	})
 }
 
-func TestTrialThatHasSentRowsIsNotRepeated(t *testing.T) {
+func TestTrialThatHasSentRowsWaitsWhereItIs(t *testing.T) {
 	onFloor(t, 1, func(f *floor) {
 		f.add("a1", time.Hour, true, nil)
-		f.add("a2", time.Minute, false, func(ctx context.Context, p *Place) { _ = p.Commit(ctx) })
-		if f.all.Wait(); f.starts["a2"] != 1 || f.ended["a2"] != time.Minute {
-			t.Errorf("it began %d times and ended after %v", f.starts["a2"], f.ended["a2"])
+		f.add("a2", time.Minute, false, func(ctx context.Context, p *Place) {
+			_ = p.Commit(ctx)
+			time.Sleep(2 * time.Second)
+			_ = p.Commit(ctx)
+		})
+		f.add("a3", time.Second/2, false, nil)
+		if f.all.Wait(); f.starts["a2"] != 1 || f.ended["a2"] != time.Hour+time.Minute || f.ended["a3"] != 3*time.Second/2 {
+			t.Errorf("the tasks began %v times and ended after %v", f.starts, f.ended)
 		}
 	})
 }
@@ -116,13 +121,13 @@ func TestOneUserCannotFillTheQueue(t *testing.T) {
 		f.ctx, cancel = context.WithCancel(f.ctx)
 		defer cancel()
 		accepted := map[string]int{}
-		for _, user := range strings.Fields("a a a a a a b b b b c") {
-			if f.Check(user) == nil {
-				accepted[user]++
-				f.add(user, time.Hour, true, nil)
+		for query := range strings.FieldsSeq("a1 a2 a3 a4 a5 a2 b1 b2 b3 b4 c1") {
+			if f.Check(query[:1], query) == nil {
+				accepted[query[:1]]++
+				f.add(query, time.Hour, true, nil)
 			}
 		}
-		if accepted["a"] != 4 || accepted["b"] != 3 || accepted["c"] != 0 {
+		if accepted["a"] != 5 || accepted["b"] != 3 || accepted["c"] != 0 {
 			t.Errorf("accepted %v", accepted)
 		}
 	})

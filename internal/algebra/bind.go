@@ -88,7 +88,7 @@ func (b *block) name(ref *sqltree.Column, at position) sqltree.Expr {
 		return column
 	}
 	if item := b.scope.alias(first); item != nil {
-		if len(ref.Path) > 1 || item.binding || column != nil && b.computesKeys {
+		if len(ref.Path) > 1 || item.binding || column != nil && b.computesKeys || column == nil && b.scope.outer.knows(first) {
 			refuse("the name %q may mean an alias or a column", first)
 		}
 		return b.copyOf(item)

@@ -46,7 +46,7 @@ func (l *lowerer) selectBlock(q *sqltree.Query, s *sqltree.Select, outer *scope)
 	grouping := b.grouping(s)
 
 	// These are the expressions that are evaluated after grouping.
-	var having, qualify sqltree.Expr = sqltree.True(), sqltree.True()
+	having, qualify := sqltree.True(), sqltree.True()
 	if s.Having != nil {
 		having = b.bindAt(s.Having, position{having: true}).(sqltree.Expr)
 	}
@@ -111,8 +111,14 @@ func (b *block) list(items []sqltree.Item) {
 		b.items = append(b.items, s)
 	}
 	b.scope.aliases = b.items
+	volatile := map[string]bool{}
 	for _, item := range b.items {
-		b.bindItem(item)
+		// Keys find their items by text, and these two would be told apart only by their place.
+		if scalar := NewScalar(b.bindItem(item)); volatile[scalar.Text] {
+			refuse("it selects the same random expression twice")
+		} else if scalar.Volatile {
+			volatile[scalar.Text] = true
+		}
 	}
 }
 
@@ -230,6 +236,7 @@ func (b *block) projectList(items, sortKeys []sqltree.Expr) []Column {
 		at, isItem := positions[textOf(e)]
 		if !isItem {
 			at, values = len(values), append(values, e)
+			positions[textOf(e)] = at
 		}
 		// A key may be built on an item by its position, as in ORDER BY 1 COLLATE nocase.
 		if scalar := NewScalar(e); !isItem && (scalar.Expands || scalar.Volatile && scalar.collates) {

@@ -91,7 +91,14 @@ func (s Set) Intersect(other Set) Set {
 func (s Set) Minus(other Set) Set { return slices.DeleteFunc(slices.Clone(s), other.Has) }
 
 // A Space is the columns of one query.
-type Space struct{ infos []*Info }
+type Space struct {
+	infos []*Info
+	// shorten, if set, is given each column whose prototype is longer than longPrototype.
+	shorten func(Column)
+}
+
+// longPrototype is in bytes. Columns that are built on each other could otherwise double it at each step.
+const longPrototype = 8 << 10
 
 // Info is what is known of a column.
 type Info struct {
@@ -107,18 +114,30 @@ type Info struct {
 	// steady is for the state of an aggregate that merges to the same value in any order.
 	steady bool
 	// define returns a query whose one column has the type.
-	define func() *sqltree.Query
+	define         func() *sqltree.Query
+	prototypeBytes int
 }
 
 // Info returns what is known of c.
 func (s *Space) Info(c Column) *Info { return s.infos[c-1] }
 
-func (s *Space) add(info Info) Column {
+// add makes a column whose definition uses sources.
+func (s *Space) add(info Info, sources ...Column) Column {
+	const bytesPerSource = 64
+	for _, source := range sources {
+		if info.prototypeBytes += bytesPerSource; s.untyped(source) {
+			info.prototypeBytes += s.Info(source).prototypeBytes
+		}
+	}
 	if info.define != nil {
 		info.define = sync.OnceValue(info.define)
 	}
 	s.infos = append(s.infos, &info)
-	return Column(len(s.infos))
+	c := Column(len(s.infos))
+	if s.untyped(c) && info.prototypeBytes > longPrototype && s.shorten != nil {
+		s.shorten(c)
+	}
+	return c
 }
 
 // Typed returns a new column of a known type.
@@ -131,13 +150,14 @@ func (s *Space) Compute(e sqltree.Expr) Item {
 	scalar := NewScalar(e)
 	return Item{s.add(Info{
 		Label: s.Label(e), Collated: s.Collated(scalar), Exact: s.exact(e),
-		define: func() *sqltree.Query { return s.evaluate(scalar) },
-	}), scalar}
+		define: func() *sqltree.Query { return s.evaluate(scalar) }, prototypeBytes: min(len(scalar.Text), longPrototype/2),
+	}, scalar.Refs...), scalar}
 }
 
 // like returns a new column of the type that a UNION of sources has.
 func (s *Space) like(sources ...Column) Column {
 	info := *s.Info(sources[0])
+	info.prototypeBytes = 0
 	for _, source := range sources {
 		other := s.Info(source)
 		info.Collated, info.Exact = info.Collated || other.Collated, info.Exact && other.Exact
@@ -155,7 +175,7 @@ func (s *Space) like(sources ...Column) Column {
 		}
 		return &sqltree.Query{Body: union}
 	}
-	return s.add(info)
+	return s.add(info, sources...)
 }
 
 // stateType is all that the kernel writes of the type of an aggregate's state.

@@ -32,7 +32,9 @@ const maxRelations = 500
 // Where it would have to guess what the kernel takes a name for, it refuses.
 func Lower(q *sqltree.Query, tables [][]*clusterpb.Column, describe Describe) (lowered Query, err error) {
 	l := &lowerer{Space: &Space{}, tables: tables, describe: describe, definitions: map[string]*definition{}, mentions: map[string]int{}}
+	l.shorten = l.learnType
 	defer func() {
+		l.shorten = nil
 		switch p := recover().(type) {
 		case nil:
 		case Refusal:
@@ -65,6 +67,17 @@ type lowerer struct {
 	mentions    map[string]int
 	ctes        []*CTE
 	relations   int
+}
+
+// learnType asks the kernel for the type of a column whose prototype has grown long.
+func (l *lowerer) learnType(c Column) {
+	_, types, err := l.describe(l.Prototype([]Column{c}))
+	if err == nil {
+		l.Learn(c, types[0])
+	}
+	if l.untyped(c) && (err != nil || l.Info(c).prototypeBytes > 16*longPrototype) {
+		refuse("the type of %s is too involved", l.Info(c).Label)
+	}
 }
 
 // A definition is a CTE with the scope that it was written in.
@@ -150,7 +163,8 @@ func (l *lowerer) cte(name string) table {
 	if d.shared == nil {
 		t := l.query(d.Query, d.outer)
 		t.fields = renamed(t.fields, d.Columns)
-		switch repeatable, correlated := l.Repeatable(t.node), len(Free(t.node)) > 0; {
+		repeatable, correlated := l.Repeatable(t.node), len(Free(t.node)) > 0
+		switch {
 		case repeatable && (correlated || onlyScans(t.node)):
 			return t
 		case correlated:
@@ -158,7 +172,7 @@ func (l *lowerer) cte(name string) table {
 		case repeatable && l.mentions[name] == 1:
 			return t
 		}
-		d.shared, d.fields = &CTE{Relation: t.relation()}, t.fields
+		d.shared, d.fields = &CTE{Relation: t.relation(), repeatable: repeatable, order: OrderOf(t.node)}, t.fields
 		l.ctes = append(l.ctes, d.shared)
 	}
 	d.shared.Uses++

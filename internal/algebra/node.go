@@ -98,7 +98,7 @@ type (
 		Partition []Scalar
 		Items     []Item
 	}
-	// A Join's Right may refer to the columns of its Left.
+	// A Join combines two nodes. Right may refer to the columns of Left.
 	Join struct {
 		Kind        JoinKind
 		Left, Right Node
@@ -149,6 +149,9 @@ type Relation struct {
 type CTE struct {
 	Relation
 	Uses int
+	// These are worked out once, or a chain of CTEs would take exponential time.
+	repeatable bool
+	order      Order
 }
 
 // A SortKey is a column with the keywords of sqltree.Order.

@@ -115,6 +115,9 @@ func isConstant(e sqltree.Expr) bool {
 
 // distinctOn keeps the first row of each group, by numbering the rows.
 func (b *block) distinctOn(on []Column, order []sqltree.Order, orderColumns []Column) {
+	if OrderOf(b.node) == SortOrder {
+		refuse("it has a DISTINCT ON that counts on the order of a subquery")
+	}
 	over := &sqltree.Window{
 		PartitionBy: refs(on), OrderBy: slices.Clone(order), Unit: "RANGE",
 		Start: sqltree.Bound{Keywords: "UNBOUNDED PRECEDING"}, End: sqltree.Bound{Keywords: "CURRENT ROW"},

@@ -82,6 +82,11 @@ func (s *Space) Restrict(n Node, conditions ...Scalar) Node {
 // movable reports whether a condition may meet rows that it would not have met where it was written.
 func (s *Space) movable(c Scalar) bool { return s.CannotFail(c.Expr) && !s.Collated(c) && !c.Volatile }
 
+// sameKind reports whether comparing two columns casts no string, which could fail.
+func (s *Space) sameKind(value, other Column) bool {
+	return s.Info(value).Type != "" && (s.Info(value).Type != "VARCHAR" || s.Info(other).Type == "VARCHAR")
+}
+
 func (s *Space) untyped(c Column) bool { return s.Info(c).Type == "" }
 
 // implied returns what the conditions above a join say of one side's keys by way
@@ -172,7 +177,8 @@ func (s *Space) restrictBy(n Node, test *Apply) Node {
 	if join := s.asJoin(n, test); join != nil {
 		return join
 	}
-	if join, ok := n.(*Join); ok && join.Kind == Inner && len(test.Value.Refs) > 0 && !test.Value.Volatile && len(Free(test.Subquery)) == 0 {
+	if join, ok := n.(*Join); ok && join.Kind == Inner && test.Operator != "" && len(Free(test.Subquery)) == 0 &&
+		AsColumn(test.Value.Expr) != 0 && s.sameKind(AsColumn(test.Value.Expr), test.Result) {
 		if join.Left.Output().Covers(test.Value.Refs) {
 			return join.With(s.restrictBy(join.Left, test), join.Right)
 		}

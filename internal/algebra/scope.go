@@ -40,6 +40,11 @@ func (s *scope) offers(c Column) bool {
 	return s != nil && (slices.ContainsFunc(s.fields, func(f field) bool { return f.column == c || f.bare == c }) || s.outer.offers(c))
 }
 
+// knows reports whether a column of this scope, or of one around it, has a name. s may be nil.
+func (s *scope) knows(name string) bool {
+	return s != nil && (len(findFields(s.fields, "", name)) > 0 || s.outer.knows(name))
+}
+
 func sameName(a, b string) bool { return sqltext.Fold(a) == sqltext.Fold(b) }
 
 // renamed returns the fields of a subquery as the query around it sees them.

@@ -1,8 +1,11 @@
 package algebra
 
 import (
+	"fmt"
+	"math"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/roost-sql/roost/internal/sqltree"
 )
@@ -70,9 +73,9 @@ func (s *Space) Split(a *Aggregate, typeOf func(Scalar) string) (phases TwoPhase
 			result = sqltree.CastTo(sqltree.Coalesce(merged(*call, by).Ref(), sqltree.Int(0)), "BIGINT")
 		case by != "" && len(call.Args) == 1:
 			result = merged(*call, by).Ref()
-		case summingAggregates[call.Name()] && len(call.Args) == 1 && numeric.MatchString(typeOf(NewScalar(call.Args[0].Expr))):
-			// The kernel's optimizer does the same to avg.
-			result = sqltree.Binary(sqltree.CastTo(merged(as("sum"), "sum").Ref(), "DOUBLE"), "/", sqltree.CastTo(merged(as("count"), "sum").Ref(), "DOUBLE"))
+		case summingAggregates[call.Name()] && len(call.Args) == 1 && narrowNumber.MatchString(typeOf(NewScalar(call.Args[0].Expr))):
+			sum, count := merged(as("sum"), "sum"), merged(as("count"), "sum")
+			result = average(sum.Ref(), count.Ref(), typeOf(NewScalar(call.Args[0].Expr)), len(a.Keys) > 0)
 		case stateTravels(state, typeOf):
 			if result = merged(state, "combine_aggr").Ref(); !call.ExportState {
 				result = sqltree.NewCall("finalize", result)
@@ -82,14 +85,33 @@ func (s *Space) Split(a *Aggregate, typeOf func(Scalar) string) (phases TwoPhase
 		}
 		finish.Items = append(finish.Items, Item{item.Column, NewScalar(result)})
 	}
-	return TwoPhases{partial, final, finish}, true
+	// Without keys the first phase makes a row even of no rows, in which a DISTINCT constant would count.
+	return TwoPhases{partial, final, finish}, len(partial.Keys) > 0 || !slices.ContainsFunc(a.Items, isDistinct)
 }
 
 var (
-	numeric = regexp.MustCompile(`^(U?(TINY|SMALL|BIG)INT|U?INTEGER|HUGEINT|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\))$`)
+	// narrowNumber has the types whose sum fits in 38 digits twice over its scale.
+	narrowNumber = regexp.MustCompile(`^(U?(TINY|SMALL|BIG)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\((1[0-8]|\d),(?P<scale>\d)\))$`)
 	// converted are the types that travel as something else, which cannot be done within a state.
 	converted = regexp.MustCompile(`^$|ENUM|INTERVAL|UNION|VARIANT|NULL`)
 )
+
+// average divides as the kernel mostly does, since comparisons show the last
+// digit: exactly within groups, and otherwise by way of two DOUBLEs.
+func average(sum, count sqltree.Expr, argumentType string, grouped bool) sqltree.Expr {
+	if !grouped || argumentType == "FLOAT" || argumentType == "DOUBLE" {
+		return sqltree.Binary(sqltree.CastTo(sum, "DOUBLE"), "/", sqltree.CastTo(count, "DOUBLE"))
+	}
+	signature := "BIGINT"
+	if scale, _ := strconv.Atoi(narrowNumber.FindStringSubmatch(argumentType)[narrowNumber.SubexpIndex("scale")]); scale > 0 {
+		sum, signature = sqltree.Binary(sum, "*", sqltree.Int(int64(math.Pow10(scale)))), fmt.Sprintf("DECIMAL(18,%d)", scale)
+	}
+	orZero := func(e sqltree.Expr, as string) sqltree.Expr {
+		return sqltree.CastTo(sqltree.Coalesce(e, sqltree.Int(0)), as)
+	}
+	state := &sqltree.Call{Path: []string{"struct_pack"}, Args: []sqltree.Item{{Name: "count", Expr: orZero(count, "UBIGINT")}, {Name: "value", Expr: orZero(sum, "HUGEINT")}}}
+	return sqltree.NewCall("finalize", sqltree.NewCall("to_aggregate_state", state, sqltree.String("avg"), sqltree.NewCall("list_value", sqltree.String(signature))))
+}
 
 // stateTravels asks the kernel, since macros have no state, nor do some forms of other aggregates.
 func stateTravels(call sqltree.Call, typeOf func(Scalar) string) bool {
@@ -104,6 +126,11 @@ func stateTravels(call sqltree.Call, typeOf func(Scalar) string) bool {
 		value := NewScalar(e)
 		return len(value.Refs) > 0 && converted.MatchString(typeOf(value))
 	})
+}
+
+func isDistinct(item Item) bool {
+	call, ok := item.Expr.(*sqltree.Call)
+	return ok && call.Distinct
 }
 
 // WithoutDistinct returns the final phase for an input in which each row of the
@@ -130,14 +157,17 @@ func (p TwoPhases) WithoutDistinct() (final *Aggregate, ok bool) {
 }
 
 // OfPlainValues reports whether all calls are counts, sums, averages, minimums and
-// maximums. With ofColumns, each must also ignore a row that is all NULL.
-func (a *Aggregate) OfPlainValues(ofColumns bool) bool {
+// maximums of a column, which no row can make fail. With ignoringNulls, count(*) is not.
+func (a *Aggregate) OfPlainValues(ignoringNulls bool) bool {
 	return !slices.ContainsFunc(a.Items, func(item Item) bool {
 		call, ok := item.Expr.(*sqltree.Call)
-		if !ok || call.Distinct || len(call.Args) > 1 || mergedBy[call.Name()] == "" && !summingAggregates[call.Name()] {
+		switch {
+		case !ok || call.Distinct || call.Filter != nil || call.OrderBy != nil || mergedBy[call.Name()] == "" && !summingAggregates[call.Name()]:
 			return true
+		case len(call.Args) == 0:
+			return ignoringNulls
 		}
-		return ofColumns && (len(call.Args) == 0 || AsColumn(call.Args[0].Expr) == 0)
+		return len(call.Args) > 1 || AsColumn(call.Args[0].Expr) == 0
 	})
 }
 

@@ -92,7 +92,7 @@ func (s *Space) Repeatable(n Node) bool {
 	repeatable := true
 	Walk(n, func(n Node) {
 		shared, isShared := n.(*Shared)
-		repeatable = repeatable && !s.Varies(n) && (!isShared || s.Repeatable(shared.CTE.Node))
+		repeatable = repeatable && !s.Varies(n) && (!isShared || shared.CTE.repeatable)
 	})
 	return repeatable
 }
@@ -113,7 +113,7 @@ func OrderOf(n Node) Order {
 	case *Scan, *Generated:
 		return FileOrder
 	case *Shared:
-		return OrderOf(n.CTE.Node)
+		return n.CTE.order
 	case *Filter:
 		return OrderOf(n.Input)
 	case *Project:

@@ -442,7 +442,7 @@ type Task struct {
 	User    string `protobuf:"bytes,12,opt,name=user,proto3" json:"user,omitempty"`
 	// For an earlier stage, the names under which its columns are kept.
 	Columns []string `protobuf:"bytes,13,rep,name=columns,proto3" json:"columns,omitempty"`
-	// The query has work behind it, so a full queue does not refuse the task.
+	// A full queue does not refuse the task, as that is for another task of the query to find.
 	Admitted bool `protobuf:"varint,14,opt,name=admitted,proto3" json:"admitted,omitempty"`
 	// How long the query may still run, and its whole limit. 0 is no limit.
 	RemainingMicros int64 `protobuf:"varint,15,opt,name=remaining_micros,json=remainingMicros,proto3" json:"remaining_micros,omitempty"`

@@ -21,6 +21,9 @@ type Settings struct {
 	TimeZone string
 	// Unordered lets a scan's rows leave in any order, which is faster.
 	Unordered bool
+	// FiltersRowNumbers is for a statement with a condition on rowid. The kernel
+	// fails inside if it then also fetches the rows of a small LIMIT by rowid.
+	FiltersRowNumbers bool
 	// SignedOnly makes Describe widen unsigned integers to signed types.
 	SignedOnly bool
 	// Context is needed by a statement that calls a function for which ReadsContext holds.
@@ -57,6 +60,9 @@ func (k *Kernel) connect(ctx context.Context, s Settings) (*connection, error) {
 	}
 	if s.Unordered {
 		setup.WriteString("SET SESSION preserve_insertion_order = false;")
+	}
+	if s.FiltersRowNumbers {
+		setup.WriteString("SET SESSION late_materialization_max_rows = 0;")
 	}
 	if s.lossless {
 		setup.WriteString("SET SESSION arrow_lossless_conversion = true;")

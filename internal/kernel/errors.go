@@ -16,8 +16,10 @@ func decodeError(message string) error {
 		Message string `json:"exception_message"`
 	}
 	start := max(strings.IndexByte(message, '{'), 0)
-	if json.Unmarshal([]byte(message[start:]), &e) != nil {
+	if json.NewDecoder(strings.NewReader(message[start:])).Decode(&e) != nil {
 		e.Type, e.Message, _ = strings.Cut(message, " Error: ")
+	} else if strings.HasPrefix(e.Message, `{"exception_type"`) { // one that the optimizer threw is wrapped twice
+		return decodeError(e.Message)
 	}
 	return classify(e.Type, e.Message)
 }

@@ -99,7 +99,7 @@ func (o Options) sandbox() string {
 		"errors_as_json = true",
 		"allowed_directories = "+sqltext.Strings(o.Dirs),
 		"allowed_paths = "+sqltext.Strings(o.Files),
-		"allowed_configs = ['TimeZone', 'preserve_insertion_order', 'arrow_lossless_conversion']",
+		"allowed_configs = ['TimeZone', 'preserve_insertion_order', 'arrow_lossless_conversion', 'late_materialization_max_rows']",
 		"enable_external_access = false",
 		"lock_configuration = true",
 	)

@@ -28,8 +28,8 @@ const (
 	maxRequestBytes = 128 << 20
 	// writeBufferBytes sends a batch in a few system calls; gRPC's default takes dozens.
 	writeBufferBytes = 512 << 10
-	// drainTime is how long open streams may go on once a server is told to stop.
-	drainTime = 3 * time.Second
+	// A worker's process has drained by the time its server stops, so it needs less grace.
+	coordinatorGrace, workerGrace = 3 * time.Second, 200 * time.Millisecond
 )
 
 // A server is one port with its gRPC server.
@@ -42,11 +42,16 @@ type server struct {
 	gate *flightsql.Gate
 	log  *zap.Logger
 	done chan struct{}
+	// grace is how long open streams may go on once the server is told to stop.
+	grace time.Duration
 }
 
 // listen takes the port at once, so that a busy one is the first error.
 func (c Config) listen(address, advertise string) (*server, error) {
-	s := &server{gate: &flightsql.Gate{Secret: c.Secret}, log: c.Log}
+	s := &server{gate: &flightsql.Gate{Secret: c.Secret}, log: c.Log, grace: coordinatorGrace}
+	if c.Join != "" {
+		s.grace = workerGrace
+	}
 	options := []grpc.ServerOption{
 		grpc.ForceServerCodecV2(wire.Codec()),
 		grpc.MaxRecvMsgSize(maxRequestBytes),
@@ -102,7 +107,7 @@ func (s *server) serve() {
 }
 
 func (s *server) close() {
-	force := time.AfterFunc(drainTime, s.Stop)
+	force := time.AfterFunc(s.grace, s.Stop)
 	defer force.Stop()
 	s.GracefulStop()
 	if s.done != nil {

@@ -93,7 +93,7 @@ func (d *distributor) wholeCost(n algebra.Node) (cost float64) {
 		}
 		return d.scanCost(n)
 	case *algebra.Shared:
-		return d.wholeCost(d.planned[n.CTE.Node].node) / float64(n.CTE.Uses)
+		return d.ctes[n.CTE].wholeCost
 	case *algebra.Filter:
 		return cost + rows(n.Input)*filterCost(n.Conditions)
 	case *algebra.Project:

@@ -28,7 +28,7 @@ type distributor struct {
 
 	types   map[string]string // by the text of a scalar
 	planned map[algebra.Node]*ways
-	ctes    map[*algebra.CTE]*draft
+	ctes    map[*algebra.CTE]sharedCTE
 	filters map[*algebra.Scan][]dynamicFilter
 	// origins has the operator that each node of a way was made from.
 	origins map[algebra.Node]algebra.Node
@@ -50,7 +50,7 @@ func distribute(r Request, scans []*stage.Scan) (*Plan, error) {
 	d := &distributor{
 		Space: q.Space, Limits: r.Limits, Kernel: r.Kernel, workers: r.Workers,
 		scans: scans, tables: tables, estimator: stats.NewEstimator(tables),
-		anchors: map[algebra.Column]anchor{}, types: map[string]string{}, ctes: map[*algebra.CTE]*draft{}, planned: map[algebra.Node]*ways{},
+		anchors: map[algebra.Column]anchor{}, types: map[string]string{}, ctes: map[*algebra.CTE]sharedCTE{}, planned: map[algebra.Node]*ways{},
 		filters: map[*algebra.Scan][]dynamicFilter{}, origins: map[algebra.Node]algebra.Node{},
 	}
 	result := d.relation(q.Relation)
@@ -175,14 +175,20 @@ func (d *distributor) scan(out *ways, n *algebra.Scan, inOrder bool) {
 	}
 }
 
+// A sharedCTE has its costs divided between its uses.
+type sharedCTE struct {
+	*draft
+	wholeCost float64
+}
+
 // shared reads a CTE from the one stage that computes it for all its uses.
 func (d *distributor) shared(out *ways, n *algebra.Shared) {
-	kept := d.ctes[n.CTE]
+	kept := d.ctes[n.CTE].draft
 	if kept == nil {
 		ws := d.relation(n.CTE.Relation)
 		kept = d.keep(cheapest(ws.all...), ws.Estimate, ws.need, nil)
 		kept.cost /= float64(n.CTE.Uses)
-		d.ctes[n.CTE], d.planned[n.CTE.Node] = kept, ws
+		d.ctes[n.CTE] = sharedCTE{kept, d.wholeCost(ws.node) / float64(n.CTE.Uses)}
 	}
 	for _, route := range []stage.Route{stage.All, stage.Own} {
 		w := d.read(kept, route)

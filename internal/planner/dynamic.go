@@ -34,8 +34,8 @@ func (d *distributor) pruneBy(left algebra.Node, p pairing, right algebra.Node) 
 			continue
 		}
 		position, as := scan.Positions[slices.Index(scan.Columns, c)], d.keyType(l.left, l.right)
-		comparable := as == "BIGINT" || as == d.Info(c).Type && slices.Contains([]string{"VARCHAR", "DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE"}, as)
-		if !comparable || d.tables[scan.Slot].Overlap(int(position)) > maxOverlap {
+		keyed := as == "BIGINT" || as == d.Info(c).Type && slices.Contains([]string{"VARCHAR", "DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE"}, as)
+		if !keyed || d.tables[scan.Slot].Overlap(int(position)) > maxOverlap {
 			continue
 		}
 		key := d.Compute(&sqltree.Cast{Value: l.right.Expr, To: typeNamed(as)})

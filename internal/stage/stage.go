@@ -105,3 +105,25 @@ func (s *Stage) Reads() (earlier []*Stage) {
 	}
 	return earlier
 }
+
+// WithoutTables returns stages that keep no snapshot alive. They can run again
+// with the splits that they were given, but cannot be divided.
+func WithoutTables(stages []*Stage) []*Stage {
+	copies := make([]*Stage, len(stages))
+	for i, s := range stages {
+		copies[i] = new(*s)
+		copies[i].Inputs = make([]Input, len(s.Inputs))
+		for slot, input := range s.Inputs {
+			switch to := &copies[i].Inputs[slot]; {
+			case input.Scan != nil:
+				to.Scan = &Scan{Division: input.Scan.Division}
+			case input.Ranges != nil:
+				to.Ranges = &Ranges{Value: input.Ranges.Value, Question: input.Ranges.Question}
+			case input.Exchange != nil:
+				to.Exchange = new(*input.Exchange)
+				to.Exchange.From = copies[input.Exchange.From.Number-1]
+			}
+		}
+	}
+	return copies
+}

@@ -66,7 +66,7 @@ func (s *Store) Put(table string, analysis Analysis) error {
 		return err
 	}
 	draft := filepath.Join(s.dir, ".draft-"+rand.Text())
-	defer os.Remove(draft) //nolint:errcheck // it is gone if all went well
+	defer os.Remove(draft)
 	if err := os.WriteFile(draft, content, 0o600); err != nil {
 		return err
 	}
