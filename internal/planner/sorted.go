@@ -107,7 +107,8 @@ func (d *distributor) byRanges(out *ways, n *algebra.Scan, c algebra.Column, who
 		strays := passing(stage.Stray)
 		strays.cost *= share
 		all := algebra.Relation{Columns: n.Columns}
-		w = d.over(&algebra.SetOp{Operator: algebra.UnionAll, Operands: []algebra.Relation{all, all}, Columns: n.Columns}, 0,
+		// Through a union the kernel no longer drops unmatched rows within the scan.
+		w = d.over(&algebra.SetOp{Operator: algebra.UnionAll, Operands: []algebra.Relation{all, all}, Columns: n.Columns}, out.Rows*probeCost,
 			passing(stage.Owned), d.read(d.keep(strays, out.With(out.Rows*share), n.Output(), keys), stage.Bucket))
 	}
 	w.hashed = keys
