@@ -14,7 +14,7 @@ build:
 # Needs only Go and a C compiler. The integration tests build the binary
 # themselves, which the test cache cannot see.
 test:
-	go test -count=1 ./...
+	go test -count=1 -timeout 20m ./...
 
 # Also needs Python 3.10+, a JDK 17+ and Maven.
 check: lint test drivers

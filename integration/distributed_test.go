@@ -194,6 +194,8 @@ func TestScalarSubqueryInsideACorrelatedNotIn(t *testing.T) {
 		c.want(fmt.Sprintf(sql, "SELECT k FROM t ORDER BY k LIMIT 1"), "1;4")
 		c.want(fmt.Sprintf(sql, "SELECT min(k) FROM t"), "1;4")
 		c.refuses(fmt.Sprintf(sql, "SELECT k FROM t"), "more than one row")
+		c.refuses(fmt.Sprintf(sql, "random() - 1"), "may not call random()")
+		c.want("WITH r AS (SELECT random() - 1 AS low) "+fmt.Sprintf(sql, "FROM r"), "1;4")
 	}
 }
 

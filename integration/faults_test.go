@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apache/arrow-adbc/go/adbc"
+	adbcflightsql "github.com/apache/arrow-adbc/go/adbc/driver/flightsql"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/flight/flightsql"
 
@@ -160,18 +162,40 @@ func TestDriverGetsALostEndpointFromTheCoordinator(t *testing.T) {
 	if check(t, err); partitions.NumPartitions != 3 {
 		t.Fatalf("the join has %d endpoints", partitions.NumPartitions)
 	}
-	got := &answer.Answer{}
-	for i, id := range partitions.PartitionIDs {
-		stream := must(client.ReadPartition(t.Context(), id))
+	// By then one endpoint has been read, and the stage that fed all three is gone.
+	got := client.readAll(partitions, func() {
+		c.workers[1].Kill()
+		c.workers[2].Kill()
+	})
+	check(t, got.Diff(must(l.answer(t.Context(), ordersWithBuyers)), false))
+}
+
+func TestDriverWithAFetchTimeoutGetsPastAFrozenWorker(t *testing.T) {
+	l := newLake(t)
+	l.writeOrders()
+	c := startCluster(t, l, 2, append(spreadOut, "ROOST_WORKER_TIMEOUT=1s")...)
+	client := connect(t, c.coordinator.Location, map[string]string{adbcflightsql.OptionTimeoutFetch: "5"})
+	l.agree(client, ordersWithBuyers) // so that it has a connection to each worker
+	statement := must(client.NewStatement())
+	defer statement.Close()
+	check(t, statement.SetSqlQuery(ordersWithBuyers))
+	_, partitions, _, err := statement.ExecutePartitions(t.Context())
+	check(t, err)
+	check(t, c.workers[0].Signal(syscall.SIGSTOP))
+	check(t, client.readAll(partitions, func() {}).Diff(must(l.answer(t.Context(), ordersWithBuyers)), false))
+}
+
+// readAll reads partitions one by one, and calls then after each.
+func (c *client) readAll(partitions adbc.Partitions, then func()) *answer.Answer {
+	all := &answer.Answer{}
+	for _, id := range partitions.PartitionIDs {
+		stream := must(c.ReadPartition(c.t.Context(), id))
 		part := must(answer.Read(stream))
 		stream.Release()
-		// One endpoint has been read, and the stage that fed all three is gone.
-		if got.Schema, got.Rows = part.Schema, append(got.Rows, part.Rows...); i == 0 {
-			c.workers[1].Kill()
-			c.workers[2].Kill()
-		}
+		all.Schema, all.Rows = part.Schema, append(all.Rows, part.Rows...)
+		then()
 	}
-	check(t, got.Diff(must(l.answer(t.Context(), ordersWithBuyers)), false))
+	return all
 }
 
 // slowly is a number that takes one worker long to find.

@@ -137,6 +137,9 @@ func (b *block) subquery(e *sqltree.Subquery, at position) sqltree.Expr {
 	outer := *b.scope
 	outer.inHaving = at.having
 	t := b.query(e.Query, &outer)
+	if e.Value != nil && len(Free(t.node)) > 0 && Volatile(e.Query) {
+		panic(RandomInAny)
+	}
 	apply := &Apply{Subquery: t.node, Operator: e.Operator}
 	if !e.Exists && len(t.fields) != 1 {
 		refuse("it compares a row with a subquery of several columns")

@@ -35,6 +35,16 @@ var (
 	rankings          = words("rank dense_rank rank_dense percent_rank cume_dist")
 )
 
+// Volatile reports whether a query has a call whose value may differ each time.
+func Volatile(q *sqltree.Query) (found bool) {
+	sqltree.Inspect(q, func(n sqltree.Node) bool {
+		call, ok := n.(*sqltree.Call)
+		found = found || ok && volatileFunctions[call.Name()]
+		return !found
+	})
+	return found
+}
+
 // isAggregate reports whether n is an aggregate of a GROUP BY, not of a window.
 func isAggregate(n sqltree.Node) bool {
 	switch n := n.(type) {

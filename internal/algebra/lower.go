@@ -23,6 +23,10 @@ type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
 
+// RandomInAny is the Refusal of a query that the kernel would get wrong. In such a
+// subquery, it takes a NULL of any outer row for one of every row.
+const RandomInAny Refusal = "a correlated IN, ANY or ALL subquery may not call random(), uuid() or error(); use EXISTS, or move the call into a CTE"
+
 // maxRelations bounds the tables and subqueries of a query, with its CTEs written out.
 const maxRelations = 500
 

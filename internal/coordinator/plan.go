@@ -1,8 +1,10 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/roost-sql/roost/internal/kernel"
@@ -34,7 +36,8 @@ func (c *Coordinator) plan(ctx context.Context, tree *sqltree.Query, call invoca
 	}
 	var snapshots strings.Builder
 	for slot, snapshot := range q.snapshots {
-		snapshots.WriteString(q.tables[slot].String() + "\x00" + snapshot.ID + "\x00")
+		// By address, not by id: a snapshot with files too young to trust is new each time.
+		fmt.Fprintf(&snapshots, "%q %p ", q.tables[slot], snapshot)
 	}
 	key := planKey{bound, snapshots.String(), c.analyses.Version(), len(workers), call.oneEndpoint}
 	plan, known := c.plans.Get(key)
@@ -43,8 +46,9 @@ func (c *Coordinator) plan(ctx context.Context, tree *sqltree.Query, call invoca
 		defer cancel()
 		request := c.planRequest(ctx, q, bound)
 		request.Workers, request.OneEndpoint = len(workers), call.oneEndpoint
-		if plan = planner.New(request); ctx.Err() != nil {
-			return nil, scheduler.Query{}, context.Cause(ctx)
+		plan, err = planner.New(request)
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+			return nil, scheduler.Query{}, err
 		}
 		// With one worker there is no choice to remember.
 		if len(workers) > 1 && len(q.tables) > 0 && q.settings.Context == nil {

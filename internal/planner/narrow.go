@@ -21,6 +21,14 @@ type Source struct {
 	Analysis *stats.Analysis
 }
 
+func (r Request) narrowAll() []*stage.Scan {
+	scans := make([]*stage.Scan, len(r.Tables))
+	for slot := range scans {
+		scans[slot] = r.narrow(slot)
+	}
+	return scans
+}
+
 // narrow keeps the columns that some read uses and the splits that one may match.
 func (r Request) narrow(slot int) *stage.Scan {
 	table := r.Tables[slot]

@@ -11,6 +11,7 @@ import (
 
 	"github.com/roost-sql/roost/internal/algebra"
 	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqltree"
 	"github.com/roost-sql/roost/internal/stage"
@@ -68,15 +69,19 @@ type Plan struct {
 // Last returns the stage that gives the result.
 func (p *Plan) Last() *stage.Stage { return p.Stages[len(p.Stages)-1] }
 
-// New plans a query. What it cannot divide runs whole, so it does not fail.
-func New(r Request) *Plan {
-	scans := make([]*stage.Scan, len(r.Tables))
+// New plans a query. What it cannot divide runs whole.
+func New(r Request) (*Plan, error) {
+	scans := r.narrowAll()
+	if r.randomInAny {
+		if _, _, err := r.lower(scans); errors.Is(err, algebra.RandomInAny) {
+			return nil, fault.Unsupported.Errorf("%w", err)
+		}
+	}
 	var bytes int64
 	scattered := false // over the caches of several workers
-	for slot := range r.Tables {
-		scans[slot] = r.narrow(slot)
-		bytes += scans[slot].Read.NeededBytes()
-		scattered = scattered || scans[slot].Large && len(scans[slot].Kept) > 1
+	for _, scan := range scans {
+		bytes += scan.Read.NeededBytes()
+		scattered = scattered || scan.Large && len(scan.Kept) > 1
 	}
 	form := shapeOf(r.Query)
 	var why error
@@ -97,10 +102,10 @@ func New(r Request) *Plan {
 	default:
 		var plan *Plan
 		if plan, why = distribute(r, scans); why == nil {
-			return plan
+			return plan, nil
 		}
 	}
-	return r.asWritten(scans, form, why)
+	return r.asWritten(scans, form, why), nil
 }
 
 // unorderedBytes is the size from which a scan gives up its files' order for speed.
@@ -150,11 +155,7 @@ func (r Request) lower(scans []*stage.Scan) (algebra.Query, []stats.Table, error
 // Estimate returns the expected number of rows of a query, and what is expected
 // of each of its columns.
 func Estimate(r Request) (rows float64, columns []stats.Column, err error) {
-	scans := make([]*stage.Scan, len(r.Tables))
-	for slot := range scans {
-		scans[slot] = r.narrow(slot)
-	}
-	q, tables, err := r.lower(scans)
+	q, tables, err := r.lower(r.narrowAll())
 	if err != nil {
 		return 0, nil, err
 	}

@@ -72,10 +72,10 @@ func TestGoldenResolutions(t *testing.T) {
 	for _, path := range []string{"testdata/names.txt", "testdata/division.txt"} {
 		golden(t, path, func(n *names, resolved planner.Resolved) string {
 			small := &connector.Snapshot{Scan: &clusterpb.Scan{Columns: []*clusterpb.Column{{Name: "x"}}}}
-			plan := planner.New(planner.Request{
+			plan := must(planner.New(planner.Request{
 				Resolved: resolved, Template: sqltree.Print(resolved.Query), Workers: 2, Limits: planner.Limits{DivideBytes: 1},
 				Tables: slices.Repeat([]planner.Source{{Snapshot: small}}, len(n.slots)),
-			})
+			}))
 			how := plan.Tier()
 			if plan.Ordered {
 				how += ", ordered"

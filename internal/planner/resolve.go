@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/roost-sql/roost/internal/algebra"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqltext"
 	"github.com/roost-sql/roost/internal/sqltree"
@@ -35,6 +36,9 @@ type Resolved struct {
 	// ReadsOwnClock says that it reads a clock that cannot be fixed, so two
 	// kernels may disagree on what is constant in it.
 	ReadsOwnClock bool
+
+	// randomInAny says that an IN, ANY or ALL subquery has a volatile call.
+	randomInAny bool
 }
 
 // Resolve replaces tables by scans and parameters by their values. Parameters
@@ -196,6 +200,7 @@ func (r *resolver) node(n sqltree.Node, s scope) sqltree.Node {
 	case *sqltree.Column:
 		return r.column(n, s)
 	case *sqltree.Subquery:
+		r.randomInAny = r.randomInAny || n.Value != nil && algebra.Volatile(n.Query)
 		return guardScalars(sqltree.Map(n, children), false)
 	case *sqltree.Call:
 		return r.call(sqltree.Map(n, children))

@@ -69,7 +69,7 @@ func TestGoldenStages(t *testing.T) {
 			for _, name := range n.slots {
 				request.Tables = append(request.Tables, planner.Source{Name: strings.Trim(name[len("<main."):], ">"), Snapshot: shop[name]})
 			}
-			return "  " + strings.Join(planner.New(request).Explain(nil), "\n  ")
+			return "  " + strings.Join(must(planner.New(request)).Explain(nil), "\n  ")
 		})
 	}
 }
