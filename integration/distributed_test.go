@@ -223,6 +223,20 @@ func TestAverageOfEqualValuesIsThatValue(t *testing.T) {
 	c.want("SELECT count(*) FROM (SELECT g FROM t GROUP BY g HAVING avg(price) <> min(price) OR avg(n) <> min(n))", "0")
 }
 
+// The kernel's optimizer fails on this with a segment's statistics, but not with a file's.
+func TestQueryThatFailsOnlyOnSegments(t *testing.T) {
+	l := newLake(t)
+	l.writeGeneratedTables()
+	c := serve(t, l.dir)
+	c.query("CALL system.warm('a')")
+	c.query("CALL system.warm('c')")
+	const sql = `SELECT x.t FROM (SELECT t, sum(v) OVER (PARTITION BY k, v) AS total FROM a) AS x
+		LEFT JOIN (SELECT t, max(k) AS k FROM a GROUP BY t) AS y ON x.t = y.t AND false FULL JOIN c ON -y.k + 0 = c.v WHERE c.id <> x.total`
+	if _, source := c.reads(func() { l.agree(c, sql) }); source == 0 {
+		t.Error("the kernel no longer fails on the segments, so this tests nothing")
+	}
+}
+
 func TestTopRowsOfPartsOfSegments(t *testing.T) {
 	l := newLake(t)
 	l.numbered("t", 4, 500)

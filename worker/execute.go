@@ -55,10 +55,12 @@ func (w *Worker) execute(ctx context.Context, t *task, report *clusterpb.Report,
 		emitted = true
 		return emit(frame)
 	})
-	// Reading from several places at once takes more memory than reading from one.
-	outOfMemory := len(hits) > 0 && fault.ClassOf(err) == fault.Resources
+	// Reading from several places at once takes more memory than reading from one, and
+	// a segment's statistics take the kernel's optimizer down paths that a file's do not.
+	_, fromKernel := errors.AsType[*kernel.Error](err)
+	cacheToBlame := len(hits) > 0 && fromKernel && (fault.ClassOf(err) == fault.Resources || fault.ClassOf(err) == fault.Internal)
 	notLoaded := err != nil && strings.Contains(err.Error(), connector.NotLoaded)
-	if (w.discardDamaged(err, hits) || outOfMemory || notLoaded) && !emitted {
+	if (w.discardDamaged(err, hits) || cacheToBlame || notLoaded) && !emitted {
 		w.options.Log.Warn("running a task again on the source", zap.Error(err))
 		for i, in := range inputs {
 			scan := in.scan.With(in.scan.Splits, 0)
