@@ -122,13 +122,26 @@ func (discard) Write(arrow.RecordBatch) error { return nil }
 // Query runs a statement, and reads its result from the workers that hold it. It
 // returns nil only if the sink got all of it.
 func (c *Client) Query(ctx context.Context, sql string, sink Sink) error {
+	return c.run(ctx, sink, func(ctx context.Context, coordinator *flightsql.Client) (*flight.FlightInfo, error) {
+		return coordinator.Execute(ctx, sql)
+	})
+}
+
+// QuerySubstrait is Query for a Substrait plan, in protobuf's binary or JSON form.
+func (c *Client) QuerySubstrait(ctx context.Context, plan []byte, sink Sink) error {
+	return c.run(ctx, sink, func(ctx context.Context, coordinator *flightsql.Client) (*flight.FlightInfo, error) {
+		return coordinator.ExecuteSubstrait(ctx, flightsql.SubstraitPlan{Plan: plan})
+	})
+}
+
+func (c *Client) run(ctx context.Context, sink Sink, start func(context.Context, *flightsql.Client) (*flight.FlightInfo, error)) error {
 	ctx, cancel := context.WithCancel(metadata.AppendToOutgoingContext(ctx, c.authorization...))
 	defer cancel()
 	coordinator, err := c.connection(c.location)
 	if err != nil {
 		return err
 	}
-	info, err := coordinator.Execute(ctx, sql)
+	info, err := start(ctx, coordinator)
 	if err != nil {
 		return plain(err)
 	}

@@ -17,6 +17,13 @@ type appMetadata struct {
 	Cache string `json:"cache"`
 }
 
+func sqlOf(text string) coordinator.Statement { return coordinator.Statement{Text: text} }
+
+// planOf leaves out the version, which drivers send empty unless told one.
+func planOf(plan flightsql.SubstraitPlan) coordinator.Statement {
+	return coordinator.Statement{Text: string(plan.Plan), Substrait: true}
+}
+
 func (h *handlers) execute(ctx context.Context, descriptor *flight.FlightDescriptor, request coordinator.Request) (*flight.FlightInfo, error) {
 	request.Session = sessionOf(ctx)
 	result, err := h.coordinator.Execute(ctx, request)
@@ -53,8 +60,8 @@ func (h *handlers) update(ctx context.Context, request coordinator.Request) (int
 	return 0, err
 }
 
-func (h *handlers) schemaOf(ctx context.Context, sql string) (*flight.SchemaResult, error) {
-	prepared, err := h.coordinator.Prepare(ctx, sessionOf(ctx), sql)
+func (h *handlers) schemaOf(ctx context.Context, statement coordinator.Statement) (*flight.SchemaResult, error) {
+	prepared, err := h.coordinator.Prepare(ctx, sessionOf(ctx), statement)
 	if err != nil {
 		return nil, err
 	}
@@ -62,13 +69,25 @@ func (h *handlers) schemaOf(ctx context.Context, sql string) (*flight.SchemaResu
 }
 
 func (h *handlers) GetFlightInfoStatement(ctx context.Context, command flightsql.StatementQuery, descriptor *flight.FlightDescriptor) (*flight.FlightInfo, error) {
-	return h.execute(ctx, descriptor, coordinator.Request{SQL: command.GetQuery()})
+	return h.execute(ctx, descriptor, coordinator.Request{Statement: sqlOf(command.GetQuery())})
 }
 
 func (h *handlers) GetSchemaStatement(ctx context.Context, command flightsql.StatementQuery, _ *flight.FlightDescriptor) (*flight.SchemaResult, error) {
-	return h.schemaOf(ctx, command.GetQuery())
+	return h.schemaOf(ctx, sqlOf(command.GetQuery()))
 }
 
 func (h *handlers) DoPutCommandStatementUpdate(ctx context.Context, command flightsql.StatementUpdate) (int64, error) {
-	return h.update(ctx, coordinator.Request{SQL: command.GetQuery()})
+	return h.update(ctx, coordinator.Request{Statement: sqlOf(command.GetQuery())})
+}
+
+func (h *handlers) GetFlightInfoSubstraitPlan(ctx context.Context, command flightsql.StatementSubstraitPlan, descriptor *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	return h.execute(ctx, descriptor, coordinator.Request{Statement: planOf(command.GetPlan())})
+}
+
+func (h *handlers) GetSchemaSubstraitPlan(ctx context.Context, command flightsql.StatementSubstraitPlan, _ *flight.FlightDescriptor) (*flight.SchemaResult, error) {
+	return h.schemaOf(ctx, planOf(command.GetPlan()))
+}
+
+func (h *handlers) DoPutCommandSubstraitPlan(ctx context.Context, command flightsql.StatementSubstraitPlan) (int64, error) {
+	return h.update(ctx, coordinator.Request{Statement: planOf(command.GetPlan())})
 }

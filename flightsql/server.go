@@ -94,7 +94,7 @@ func (s coordinatorService) GetFlightInfo(ctx context.Context, d *flight.FlightD
 		return nil, errPathDescriptor
 	}
 	// Such programs often read only the first endpoint, and would lose rows.
-	return s.handlers.execute(ctx, d, coordinator.Request{SQL: string(d.Cmd), OneEndpoint: !hasHeader(ctx, "roost-endpoints", "all")})
+	return s.handlers.execute(ctx, d, coordinator.Request{Statement: sqlOf(string(d.Cmd)), OneEndpoint: !hasHeader(ctx, "roost-endpoints", "all")})
 }
 
 // GetSchema takes plain SQL too.
@@ -105,7 +105,7 @@ func (s coordinatorService) GetSchema(ctx context.Context, d *flight.FlightDescr
 	if d.Type != flight.DescriptorCMD {
 		return nil, errPathDescriptor
 	}
-	return s.handlers.schemaOf(ctx, string(d.Cmd))
+	return s.handlers.schemaOf(ctx, sqlOf(string(d.Cmd)))
 }
 
 var errPathDescriptor = fault.User.Errorf("the descriptor must be a command: Flight SQL, or the text of a query")
@@ -138,5 +138,9 @@ func (*workerHandlers) CloseSession(context.Context, *flight.CloseSessionRequest
 }
 
 func (*workerHandlers) CreatePreparedStatement(context.Context, flightsql.ActionCreatePreparedStatementRequest) (flightsql.ActionCreatePreparedStatementResult, error) {
+	return flightsql.ActionCreatePreparedStatementResult{}, errNotCoordinator
+}
+
+func (*workerHandlers) CreatePreparedSubstraitPlan(context.Context, flightsql.ActionCreatePreparedSubstraitPlanRequest) (flightsql.ActionCreatePreparedStatementResult, error) {
 	return flightsql.ActionCreatePreparedStatementResult{}, errNotCoordinator
 }

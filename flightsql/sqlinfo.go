@@ -8,6 +8,7 @@ import (
 
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/release"
+	"github.com/roost-sql/roost/substrait"
 )
 
 // registerSQLInfo gives what drivers ask for as they connect. JDBC casts each
@@ -23,9 +24,9 @@ func (h *handlers) registerSQLInfo(ctx context.Context) error {
 		flightsql.SqlInfoFlightSqlServerArrowVersion:        arrow.PkgVersion,
 		flightsql.SqlInfoFlightSqlServerReadOnly:            true,
 		flightsql.SqlInfoFlightSqlServerSql:                 true,
-		flightsql.SqlInfoFlightSqlServerSubstrait:           false,
-		flightsql.SqlInfoFlightSqlServerSubstraitMinVersion: "",
-		flightsql.SqlInfoFlightSqlServerSubstraitMaxVersion: "",
+		flightsql.SqlInfoFlightSqlServerSubstrait:           true,
+		flightsql.SqlInfoFlightSqlServerSubstraitMinVersion: substrait.MinVersion,
+		flightsql.SqlInfoFlightSqlServerSubstraitMaxVersion: substrait.MaxVersion,
 		flightsql.SqlInfoFlightSqlServerTransaction:         int32(flightsql.SqlTransactionNone),
 		flightsql.SqlInfoFlightSqlServerCancel:              false,
 		flightsql.SqlInfoFlightSqlServerBulkIngestion:       false,

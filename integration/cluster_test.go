@@ -111,9 +111,13 @@ func tryConnect(t testing.TB, location string, options map[string]string) (*clie
 
 // open starts a query, prepared if it has parameters.
 func (c *client) open(ctx context.Context, sql string, parameters arrow.RecordBatch) (array.RecordReader, error) {
+	return c.begin(ctx, func(s adbc.Statement) error { return s.SetSqlQuery(sql) }, parameters)
+}
+
+func (c *client) begin(ctx context.Context, set func(adbc.Statement) error, parameters arrow.RecordBatch) (array.RecordReader, error) {
 	statement := must(c.NewStatement())
 	defer statement.Close()
-	err := statement.SetSqlQuery(sql)
+	err := set(statement)
 	if err == nil && parameters != nil {
 		if err = statement.Prepare(ctx); err == nil {
 			err = statement.Bind(ctx, parameters)
@@ -129,9 +133,17 @@ func (c *client) open(ctx context.Context, sql string, parameters arrow.RecordBa
 func (c *client) try(sql string) (*answer.Answer, error) { return c.tryWith(sql, nil) }
 
 func (c *client) tryWith(sql string, parameters arrow.RecordBatch) (*answer.Answer, error) {
+	return c.collect(func(s adbc.Statement) error { return s.SetSqlQuery(sql) }, parameters)
+}
+
+func (c *client) tryPlan(plan []byte, parameters arrow.RecordBatch) (*answer.Answer, error) {
+	return c.collect(func(s adbc.Statement) error { return s.SetSubstraitPlan(plan) }, parameters)
+}
+
+func (c *client) collect(set func(adbc.Statement) error, parameters arrow.RecordBatch) (*answer.Answer, error) {
 	ctx, cancel := context.WithTimeout(c.t.Context(), time.Minute)
 	defer cancel()
-	reader, err := c.open(ctx, sql, parameters)
+	reader, err := c.begin(ctx, set, parameters)
 	if err != nil {
 		return nil, err
 	}

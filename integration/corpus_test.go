@@ -3,15 +3,71 @@
 package integration
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
+
+	"github.com/roost-sql/roost/internal/tpc"
 )
 
-func TestParquetCorpus(t *testing.T) {
-	corpus := os.Getenv("ROOST_CORPUS")
-	if !filepath.IsAbs(corpus) {
+func corpus(t *testing.T, name string) string {
+	root := os.Getenv("ROOST_CORPUS")
+	if !filepath.IsAbs(root) {
 		t.Fatal("set ROOST_CORPUS to the absolute path of the outside test data")
 	}
-	pytest(t, startCluster(t, lakeIn(t, filepath.Join(corpus, "parquet")), 2, administrator...), "python/test_corpus.py")
+	return filepath.Join(root, name)
+}
+
+func TestParquetCorpus(t *testing.T) {
+	pytest(t, startCluster(t, lakeIn(t, corpus(t, "parquet")), 2, administrator...), "python/test_corpus.py")
+}
+
+// unlikeTheirSQL are the plans that must not give their SQL's answer, with the reason.
+var unlikeTheirSQL = map[string]string{}
+
+func TestSubstraitCorpus(t *testing.T) {
+	type site struct {
+		*lake
+		client *client
+	}
+	sites := map[bool]site{}
+	for small, scale := range map[bool]float64{false: 0.1, true: 0.0001} {
+		l, _ := tpcLake(t, tpc.H, scale, 2<<20)
+		l.write("t/rows.parquet", "SELECT nullif(range % 7, 6) AS a, nullif(range % 5, 4) AS b, [true, false, NULL][range % 3 + 1] AS c, [true, false, NULL][range // 3 % 3 + 1] AS d FROM range(60)")
+		l.define()
+		sites[small] = site{l, startCluster(t, l, 3, "ROOST_SPLIT_SIZE=512KB", "ROOST_DIVIDE_SIZE=0", "ROOST_BROADCAST_SIZE=4MB", "ROOST_THREADS=1").client()}
+	}
+	passed, benchmarks := 0, 0
+	for _, producer := range []string{"isthmus", "duckdb", "datafusion"} {
+		for _, p := range must(tpc.ReadPlans(corpus(t, "substrait/"+producer+".jsonl"))) {
+			name := producer + "/" + p.Name
+			s := sites[slices.ContainsFunc(slices.Collect(maps.Values(p.Tables)), func(data string) bool { return strings.HasSuffix(data, "_small") })]
+			want, err := s.answer(t.Context(), p.SQL)
+			if err != nil {
+				t.Errorf("%s: its SQL: %v", name, err)
+				continue
+			}
+			got, err := s.client.tryPlan(p.Plan, nil)
+			if err == nil {
+				err = got.DiffValues(want, strings.Contains(strings.ToUpper(p.SQL), "ORDER BY"))
+			}
+			switch reason := unlikeTheirSQL[name]; {
+			case err == nil && reason != "":
+				t.Errorf("%s gives its SQL's answer, but is listed because %s", name, reason)
+			case err != nil && reason == "":
+				t.Errorf("%s: %v", name, err)
+			case err == nil:
+				passed++
+				if strings.Contains(name, "isthmus/integration/tpch") {
+					benchmarks++
+				}
+			}
+		}
+	}
+	if t.Logf("%d plans give their SQL's answer", passed); benchmarks != 21 {
+		t.Errorf("%d of Isthmus's 21 TPC-H plans passed", benchmarks)
+	}
 }

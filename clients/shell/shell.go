@@ -4,6 +4,7 @@ package shell
 import (
 	"bufio"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -21,10 +22,22 @@ type Shell struct {
 	Prompts io.Writer
 }
 
-func (s Shell) execute(ctx context.Context, sql string) error {
+func (s Shell) show(query func(clients.Sink) error) error {
 	t := &table{out: bufio.NewWriter(s.Out)}
-	err := s.Client.Query(ctx, sql, t)
+	err := query(t)
 	return errors.Join(err, t.end(err == nil))
+}
+
+func (s Shell) execute(ctx context.Context, sql string) error {
+	return s.show(func(sink clients.Sink) error { return s.Client.Query(ctx, sql, sink) })
+}
+
+// RunPlan runs a Substrait plan or, given a command such as "EXPLAIN", that command on the plan.
+func (s Shell) RunPlan(ctx context.Context, plan []byte, command string) error {
+	if command != "" {
+		return s.execute(ctx, command+" SUBSTRAIT "+sqltext.String(base64.StdEncoding.EncodeToString(plan)))
+	}
+	return s.show(func(sink clients.Sink) error { return s.Client.QuerySubstrait(ctx, plan, sink) })
 }
 
 // Run runs the statements of a stream, each as soon as its semicolon is read.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"os"
 	"strings"
 
@@ -18,17 +19,22 @@ import (
 func sqlCommand() *cobra.Command {
 	s := &settings{}
 	var statement, server string
+	var plan planFlags
 	command := &cobra.Command{
-		Use:   "sql [-c SQL] [SOURCE...]",
+		Use:   "sql [-c SQL | --substrait FILE] [SOURCE...]",
 		Short: "Run SQL on a server, or on sources of its own",
-		Long: "Run SQL on a server, or on sources of its own. Without -c, statements are read\n" +
-			"from standard input. ROOST_USER and ROOST_PASSWORD log in to a server.",
+		Long: "Run SQL on a server, or on sources of its own. Without -c or --substrait, statements are\n" +
+			"read from standard input. ROOST_USER and ROOST_PASSWORD log in to a server.",
 		RunE: func(command *cobra.Command, sources []string) error {
 			if err := s.load(command, sources); err != nil {
 				return err
 			}
 			if server != "" && len(sources) > 0 {
 				return errors.New("give either --server or sources, not both")
+			}
+			encoded, err := plan.read()
+			if err != nil {
+				return err
 			}
 			ctx := command.Context()
 			if server == "" {
@@ -47,6 +53,9 @@ func sqlCommand() *cobra.Command {
 			}
 			defer client.Close()
 			sh := shell.Shell{Client: client, Out: os.Stdout}
+			if plan.file != "" {
+				return sh.RunPlan(ctx, encoded, plan.command())
+			}
 			if command.Flags().Changed("command") {
 				return sh.Run(ctx, strings.NewReader(statement))
 			}
@@ -68,7 +77,38 @@ func sqlCommand() *cobra.Command {
 	s.workerFlags(command.Flags())
 	command.Flags().StringVarP(&statement, "command", "c", "", "`SQL` to run")
 	command.Flags().StringVar(&server, "server", "", "`URI` of a coordinator, such as grpc://"+node.DefaultListen)
+	command.Flags().StringVar(&plan.file, "substrait", "", "`FILE` with a Substrait plan to run, binary or JSON; - is standard input")
+	command.Flags().BoolVar(&plan.explain, "explain", false, "show the stages of the Substrait plan instead of its rows")
+	command.Flags().BoolVar(&plan.analyze, "analyze", false, "as --explain, but run the plan and add what each stage took")
+	command.MarkFlagsMutuallyExclusive("command", "substrait")
 	return command
+}
+
+type planFlags struct {
+	file             string
+	explain, analyze bool
+}
+
+func (p planFlags) command() string {
+	switch {
+	case p.analyze:
+		return "EXPLAIN ANALYZE"
+	case p.explain:
+		return "EXPLAIN"
+	}
+	return ""
+}
+
+func (p planFlags) read() ([]byte, error) {
+	switch {
+	case p.file == "-":
+		return io.ReadAll(os.Stdin)
+	case p.file != "":
+		return os.ReadFile(p.file)
+	case p.command() != "":
+		return nil, errors.New("--explain and --analyze go with --substrait; put EXPLAIN before SQL")
+	}
+	return nil, nil
 }
 
 func (s *settings) connect(ctx context.Context, location string) (*clients.Client, error) {

@@ -76,13 +76,40 @@ func (a *Answer) Diff(want *Answer, ordered bool) error {
 	for j, field := range a.Schema.Fields() {
 		isFloat[j] = arrow.IsFloating(field.Type.ID())
 	}
+	return a.diffRows(want, ordered, isFloat, make([]float64, len(isFloat)))
+}
+
+// DiffValues is Diff for two queries that mean the same but have their own names
+// and types. Numbers must agree to the last place of the coarser decimal.
+func (a *Answer) DiffValues(want *Answer, ordered bool) error {
+	if a.Schema.NumFields() != want.Schema.NumFields() || len(a.Rows) != len(want.Rows) {
+		return fmt.Errorf("got %d rows of %v, want %d of %v", len(a.Rows), a.Schema, len(want.Rows), want.Schema)
+	}
+	inexact, slack := make([]bool, a.Schema.NumFields()), make([]float64, a.Schema.NumFields())
+	for j := range inexact {
+		x, y := a.Schema.Field(j).Type, want.Schema.Field(j).Type
+		inexact[j] = arrow.IsFloating(x.ID()) || arrow.IsFloating(y.ID()) || lastPlace(x) != lastPlace(y)
+		slack[j] = max(lastPlace(x), lastPlace(y)) / 2
+	}
+	return a.diffRows(want, ordered, inexact, slack)
+}
+
+func lastPlace(t arrow.DataType) float64 {
+	if decimal, ok := t.(arrow.DecimalType); ok && decimal.GetScale() > 0 {
+		return math.Pow10(-int(decimal.GetScale()))
+	}
+	return 0
+}
+
+func (a *Answer) diffRows(want *Answer, ordered bool, isFloat []bool, slack []float64) error {
 	got, wanted := a.Rows, want.Rows
 	if !ordered {
 		got, wanted = sorted(got, isFloat), sorted(wanted, isFloat)
 	}
 	for i := range got {
 		for j, value := range got[i] {
-			if value != wanted[i][j] && (!isFloat[j] || !near(number(value), number(wanted[i][j]))) {
+			x, y := number(value), number(wanted[i][j])
+			if agree := value == wanted[i][j] || isFloat[j] && (near(x, y) || math.Abs(x-y) <= slack[j]); !agree {
 				return fmt.Errorf("row %d: got %q, want %q", i, got[i], wanted[i])
 			}
 		}

@@ -4,6 +4,7 @@ package connector
 
 import (
 	"context"
+	"math"
 
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/predicate"
@@ -36,4 +37,17 @@ type Snapshot struct {
 	Scan *clusterpb.Scan
 	// Ranges[i][j] is what is known of column j in split i.
 	Ranges [][]predicate.Range
+}
+
+// Largest bounds the magnitude of a numeric column's values. It is +Inf if some split has no bounds.
+func (s *Snapshot) Largest(column int) float64 {
+	all := predicate.Range{AllNull: true}
+	for _, ranges := range s.Ranges {
+		all = all.Union(ranges[column])
+	}
+	scale := predicate.ScaleOf(s.Scan.Columns[column].Type)
+	if !all.Bounded || !scale.Numeric() {
+		return math.Inf(1)
+	}
+	return max(-scale.Number(all.Min), scale.Number(all.Max))
 }

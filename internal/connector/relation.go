@@ -6,12 +6,11 @@ import (
 	"strings"
 
 	"github.com/roost-sql/roost/internal/clusterpb"
-	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqltext"
 )
 
 // NotLoaded is the error that a query gets for using a column it was not given.
-const NotLoaded = kernel.RefusalPrefix + "a column was not loaded"
+const NotLoaded = sqltext.RefusalPrefix + "a column was not loaded"
 
 // A Part is one place that some of a scan's rows come from.
 type Part struct {

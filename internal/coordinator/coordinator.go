@@ -54,14 +54,13 @@ type Options struct {
 
 // A Coordinator is safe for concurrent use.
 type Coordinator struct {
-	options   Options
-	settings  *clusterpb.Settings
-	kernel    *kernel.Kernel
-	catalog   *catalog.Catalog
-	scheduler *scheduler.Scheduler
-	binder    *binder
-	// statements is keyed by their text.
-	statements *cache.Memory[string, *statement]
+	options    Options
+	settings   *clusterpb.Settings
+	kernel     *kernel.Kernel
+	catalog    *catalog.Catalog
+	scheduler  *scheduler.Scheduler
+	binder     *binder
+	statements *cache.Memory[Statement, *statement]
 	plans      *cache.Memory[planKey, *planner.Plan]
 	analyses   *stats.Store
 
@@ -108,7 +107,7 @@ func New(ctx context.Context, options Options) (*Coordinator, error) {
 		catalog:    catalog.New(),
 		scheduler:  scheduler.New(scheduler.NewMembership(options.Dial, options.WorkerTimeout, options.Log)),
 		binder:     newBinder(k),
-		statements: cache.NewMemory[string, *statement](64 << 20),
+		statements: cache.NewMemory[Statement, *statement](64 << 20),
 		plans:      cache.NewMemory[planKey, *planner.Plan](128 << 20),
 		analyses:   stats.NewStore(options.StatisticsDir),
 	}

@@ -20,7 +20,7 @@ const maxBindTime = 30 * time.Second
 // A Request is a statement to run.
 type Request struct {
 	Session Session
-	SQL     string
+	Statement
 	// Values are for the parameters. They go by name if all have the name of one,
 	// and otherwise by position.
 	Values []sqltree.Item
@@ -48,7 +48,7 @@ type Endpoint struct {
 
 // Execute starts a statement. A command, and all but the last stage of a query, have finished when it returns.
 func (c *Coordinator) Execute(ctx context.Context, request Request) (*Result, error) {
-	s, err := c.parse(ctx, request.SQL)
+	s, err := c.parse(ctx, request.Statement)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func (c *Coordinator) Execute(ctx context.Context, request Request) (*Result, er
 		return nil, err
 	}
 	call.began = time.Now() // the work is done, whatever it took
-	return c.start(ctx, sqltree.Rows(s.command.columns, rows), call)
+	return c.start(ctx, fixed(sqltree.Rows(s.command.columns, rows)), call)
 }
 
 // An invocation is one run of a statement.
@@ -78,8 +78,8 @@ type invocation struct {
 	began       time.Time
 }
 
-func (c *Coordinator) start(ctx context.Context, tree *sqltree.Query, call invocation) (*Result, error) {
-	plan, q, err := c.plan(ctx, tree, call)
+func (c *Coordinator) start(ctx context.Context, from source, call invocation) (*Result, error) {
+	plan, q, err := c.plan(ctx, from, call)
 	if err != nil {
 		return nil, err
 	}
@@ -96,16 +96,16 @@ func (c *Coordinator) start(ctx context.Context, tree *sqltree.Query, call invoc
 }
 
 // bindWith is bind for a statement that is to run.
-func (c *Coordinator) bindWith(ctx context.Context, tree *sqltree.Query, call invocation) (*query, *binding, error) {
-	q, bound, err := c.bind(ctx, tree, call.session, call.values)
+func (c *Coordinator) bindWith(ctx context.Context, from source, call invocation) (*query, *binding, error) {
+	q, bound, err := c.bind(ctx, from, call.session, call.values)
 	if fault.ClassOf(err) == fault.User && narrowIntegers(call.values) {
-		return c.bind(ctx, tree, call.session, call.values)
+		return c.bind(ctx, from, call.session, call.values)
 	}
 	return q, bound, err
 }
 
-func (c *Coordinator) bind(ctx context.Context, tree *sqltree.Query, session Session, values map[string]sqltree.Expr) (*query, *binding, error) {
-	q, err := c.resolve(ctx, tree, session, values)
+func (c *Coordinator) bind(ctx context.Context, from source, session Session, values map[string]sqltree.Expr) (*query, *binding, error) {
+	q, err := c.resolve(ctx, from, session, values)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -25,7 +25,7 @@ func (c *Coordinator) TableNames(ctx context.Context, schema string) ([]string, 
 
 // TableSchema returns the schema of SELECT * on a table, and each column's SQL type.
 func (c *Coordinator) TableSchema(ctx context.Context, session Session, schema, table string) (*arrow.Schema, []string, error) {
-	q, bound, err := c.bind(ctx, sqltree.SelectAll(&sqltree.Table{Path: []string{schema, table}}), session.WithDefaults(), nil)
+	q, bound, err := c.bind(ctx, fixed(sqltree.SelectAll(&sqltree.Table{Path: []string{schema, table}})), session.WithDefaults(), nil)
 	if err != nil {
 		return nil, nil, err
 	}

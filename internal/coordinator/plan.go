@@ -9,7 +9,6 @@ import (
 
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/planner"
-	"github.com/roost-sql/roost/internal/sqltree"
 	"github.com/roost-sql/roost/internal/wire"
 	"github.com/roost-sql/roost/scheduler"
 )
@@ -25,8 +24,8 @@ type planKey struct {
 }
 
 // plan binds and plans a query for the workers that there are now.
-func (c *Coordinator) plan(ctx context.Context, tree *sqltree.Query, call invocation) (*planner.Plan, scheduler.Query, error) {
-	q, bound, err := c.bindWith(ctx, tree, call)
+func (c *Coordinator) plan(ctx context.Context, from source, call invocation) (*planner.Plan, scheduler.Query, error) {
+	q, bound, err := c.bindWith(ctx, from, call)
 	if err != nil {
 		return nil, scheduler.Query{}, err
 	}

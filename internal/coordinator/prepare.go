@@ -21,9 +21,9 @@ type Prepared struct {
 }
 
 // Prepare checks a statement and describes it.
-func (c *Coordinator) Prepare(ctx context.Context, session Session, sql string) (*Prepared, error) {
+func (c *Coordinator) Prepare(ctx context.Context, session Session, text Statement) (*Prepared, error) {
 	session = session.WithDefaults()
-	s, err := c.parse(ctx, sql)
+	s, err := c.parse(ctx, text)
 	if err != nil {
 		return nil, err
 	}
@@ -33,11 +33,11 @@ func (c *Coordinator) Prepare(ctx context.Context, session Session, sql string) 
 			return prepared, err
 		}
 	}
-	tree := s.query
+	from := s.query
 	if s.command != nil {
-		tree = sqltree.Rows(s.command.columns, nil)
+		from = fixed(sqltree.Rows(s.command.columns, nil))
 	}
-	_, bound, err := c.bind(ctx, tree, session, nil)
+	_, bound, err := c.bind(ctx, from, session, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/planner"
 	"github.com/roost-sql/roost/internal/sqltree"
+	"github.com/roost-sql/roost/substrait"
 )
 
 // A query has its names resolved, its tables pinned and its clock fixed.
@@ -23,9 +24,20 @@ type query struct {
 	settings  kernel.Settings
 }
 
-func (c *Coordinator) resolve(ctx context.Context, tree *sqltree.Query, session Session, values map[string]sqltree.Expr) (*query, error) {
+// A source gives a query's tree. That of a Substrait plan depends on its tables' columns.
+type source func(substrait.Catalog) (*sqltree.Query, error)
+
+func fixed(tree *sqltree.Query) source {
+	return func(substrait.Catalog) (*sqltree.Query, error) { return tree, nil }
+}
+
+func (c *Coordinator) resolve(ctx context.Context, from source, session Session, values map[string]sqltree.Expr) (*query, error) {
 	began := time.Now()
-	n := &names{Coordinator: c, ctx: ctx, session: session, lookup: c.catalog.Lookup(session.Schema)}
+	n := &names{Coordinator: c, ctx: ctx, session: session, lookup: c.catalog.Lookup(session.Schema), pinned: map[string]*connector.Snapshot{}}
+	tree, err := from(n.describe)
+	if err != nil {
+		return nil, err
+	}
 	resolved, err := planner.Resolve(tree, n, values)
 	if err == nil {
 		err = sqltree.CheckSize(resolved.Query)
@@ -39,7 +51,7 @@ func (c *Coordinator) resolve(ctx context.Context, tree *sqltree.Query, session 
 		q.settings.Context = &clusterpb.Context{UnixMicros: began.UnixMicro(), User: session.User, Catalog: catalog.Name, Schema: session.Schema}
 	}
 	for _, table := range n.tables {
-		snapshot, err := snapshotOf(ctx, table)
+		snapshot, err := n.pin(table)
 		if err != nil {
 			return nil, err
 		}
@@ -62,7 +74,30 @@ type names struct {
 	ctx     context.Context
 	session Session
 	lookup  *catalog.Lookup
-	tables  []catalog.Table // by slot
+	tables  []catalog.Table                // by slot
+	pinned  map[string]*connector.Snapshot // by location
+}
+
+// pin takes one snapshot of a table for the whole query.
+func (n *names) pin(table catalog.Table) (snapshot *connector.Snapshot, err error) {
+	if snapshot = n.pinned[table.Location()]; snapshot == nil {
+		snapshot, err = snapshotOf(n.ctx, table)
+		n.pinned[table.Location()] = snapshot
+	}
+	return snapshot, err
+}
+
+// describe is a substrait.Catalog.
+func (n *names) describe(path []string) (substrait.Table, error) {
+	table, err := n.lookup.Table(n.ctx, path)
+	if err != nil {
+		return substrait.Table{}, err
+	}
+	snapshot, err := n.pin(table)
+	if err != nil {
+		return substrait.Table{}, err
+	}
+	return substrait.Table{Path: []string{catalog.Name, table.Schema, table.Name()}, Columns: snapshot.Scan.Columns, Largest: snapshot.Largest}, nil
 }
 
 func (n *names) Table(path []string) (planner.Table, error) {

@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"slices"
 	"strings"
@@ -10,13 +11,20 @@ import (
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqltext"
 	"github.com/roost-sql/roost/internal/sqltree"
+	"github.com/roost-sql/roost/substrait"
 )
+
+// A Statement is what a client sends: SQL or, with Substrait, the bytes of a plan.
+type Statement struct {
+	Text      string
+	Substrait bool
+}
 
 // A statement is checked text: a query, or a command. It depends on no session
 // and no table, so it is shared between all who send that text.
 type statement struct {
-	// query is the statement, or what a command is about. For CALL, it only holds the parameters.
-	query      *sqltree.Query
+	// query is the statement, or what a command is about.
+	query      source
 	parameters []string
 
 	command *command
@@ -27,12 +35,37 @@ type statement struct {
 	aboutQuery bool
 }
 
-func (c *Coordinator) parse(ctx context.Context, sql string) (*statement, error) {
-	if known, ok := c.statements.Get(sql); ok {
+func (c *Coordinator) parse(ctx context.Context, text Statement) (s *statement, err error) {
+	if known, ok := c.statements.Get(text); ok {
 		return known, nil
 	}
-	s := &statement{query: sqltree.SelectFrom(nil, sqltree.Null())}
-	var err error
+	if s = new(statement); text.Substrait {
+		err = s.setPlan([]byte(text.Text))
+	} else {
+		err = c.parseSQL(ctx, text.Text, s)
+	}
+	if err != nil {
+		return nil, err
+	}
+	const treeBytesPerTextByte = 32
+	c.statements.Put(text, s, treeBytesPerTextByte*int64(len(text.Text)))
+	return s, nil
+}
+
+func (s *statement) setTree(tree *sqltree.Query) error {
+	s.query, s.parameters = fixed(tree), sqltree.Parameters(tree)
+	return sqltree.Check(tree)
+}
+
+func (s *statement) setPlan(encoded []byte) error {
+	plan, err := substrait.Decode(encoded)
+	if err == nil {
+		s.query, s.parameters = plan.Query, plan.Parameters()
+	}
+	return err
+}
+
+func (c *Coordinator) parseSQL(ctx context.Context, sql string, s *statement) (err error) {
 	if rest, ok := afterWords(sql, "EXPLAIN"); ok {
 		s.command = explainCommand
 		if analyzed, ok := afterWords(rest, "ANALYZE"); ok {
@@ -49,18 +82,30 @@ func (c *Coordinator) parse(ctx context.Context, sql string) (*statement, error)
 	} else if rest, ok := afterWords(sql, "ANALYZE"); ok {
 		s.command = analyzeCommand
 		s.table, err = c.parseTableName(ctx, rest)
-	} else if s.query, err = c.parseQuery(ctx, sql); errors.Is(err, kernel.ErrNotQuery) {
+	} else if err = c.parseQueryOrPlan(ctx, sql, s); errors.Is(err, kernel.ErrNotQuery) {
 		err = c.parseCall(ctx, sql, s)
-	} else if err == nil {
-		err = sqltree.Check(s.query)
 	}
-	if err != nil {
-		return nil, err
+	return err
+}
+
+// parseQueryOrPlan also reads SUBSTRAIT '...', for clients that can send only SQL, and for EXPLAIN.
+func (c *Coordinator) parseQueryOrPlan(ctx context.Context, sql string, s *statement) error {
+	rest, isPlan := afterWords(sql, "SUBSTRAIT")
+	if !isPlan {
+		tree, err := c.parseQuery(ctx, sql)
+		if err != nil {
+			return err
+		}
+		return s.setTree(tree)
 	}
-	s.parameters = sqltree.Parameters(s.query)
-	const treeBytesPerTextByte = 32
-	c.statements.Put(sql, s, treeBytesPerTextByte*int64(len(sql)))
-	return s, nil
+	written, ok := sqltext.Unquote(strings.TrimRight(strings.TrimSpace(rest), "; \t\r\n"))
+	if !ok {
+		return fault.User.Errorf("one string must follow SUBSTRAIT, with a plan as JSON or in base64")
+	}
+	if encoded, err := base64.StdEncoding.DecodeString(written); err == nil {
+		return s.setPlan(encoded)
+	}
+	return s.setPlan([]byte(written))
 }
 
 func (c *Coordinator) parseQuery(ctx context.Context, sql string) (*sqltree.Query, error) {
@@ -93,12 +138,10 @@ func (c *Coordinator) parseSubject(ctx context.Context, sql string, s *statement
 	if statements, _ := sqltext.Statements(sql + "\n;"); len(statements) == 0 {
 		return errNoSubject
 	}
-	if s.query, err = c.parseQuery(ctx, sql); errors.Is(err, kernel.ErrNotQuery) {
+	if err = c.parseQueryOrPlan(ctx, sql, s); errors.Is(err, kernel.ErrNotQuery) {
 		return errNoSubject
-	} else if err != nil {
-		return err
 	}
-	return sqltree.Check(s.query)
+	return err
 }
 
 var errNoSubject = fault.User.Errorf("a query must follow, as in EXPLAIN SELECT count(*) FROM orders")
@@ -127,11 +170,13 @@ func (c *Coordinator) parseCall(ctx context.Context, sql string, s *statement) (
 	default:
 		return fault.User.Errorf("%s statements are not supported; Roost runs queries, EXPLAIN, ANALYZE, SHOW STATS and CALL", verb)
 	}
-	if s.query, err = c.parseQuery(ctx, "SELECT"+sql[tokens[0].Offset+len("CALL"):]); err != nil {
+	tree, err := c.parseQuery(ctx, "SELECT"+sql[tokens[0].Offset+len("CALL"):])
+	if err != nil {
 		return err
 	}
+	s.parameters = sqltree.Parameters(tree)
 	var call *sqltree.Call
-	sqltree.Inspect(s.query, func(n sqltree.Node) bool {
+	sqltree.Inspect(tree, func(n sqltree.Node) bool {
 		if call == nil {
 			call, _ = n.(*sqltree.Call)
 		}

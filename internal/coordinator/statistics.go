@@ -39,7 +39,7 @@ func (c *Coordinator) analyze(ctx context.Context, call invocation) ([][]sqltree
 		measures[i] = sqltree.CastTo(measure, "DOUBLE")
 	}
 	call.oneEndpoint = true
-	result, err := c.start(ctx, sqltree.SelectFrom(&sqltree.Table{Path: []string{catalog.Name, table.Schema, table.Name()}}, measures...), call)
+	result, err := c.start(ctx, fixed(sqltree.SelectFrom(&sqltree.Table{Path: []string{catalog.Name, table.Schema, table.Name()}}, measures...)), call)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func (c *Coordinator) analyze(ctx context.Context, call invocation) ([][]sqltree
 func (c *Coordinator) showStats(ctx context.Context, call invocation) ([][]sqltree.Expr, error) {
 	tree := call.query
 	if !call.aboutQuery {
-		tree = sqltree.SelectAll(&sqltree.Table{Path: call.table})
+		tree = fixed(sqltree.SelectAll(&sqltree.Table{Path: call.table}))
 	}
 	q, bound, err := c.bindWith(ctx, tree, call)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/roost-sql/roost/internal/fault"
+	"github.com/roost-sql/roost/internal/sqltext"
 )
 
 // decodeError turns the kernel's JSON error into a classified one. The JSON
@@ -33,15 +34,10 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Kind + " Error: " + e.Message }
 
-// RefusalPrefix marks a string as the message of the error that casting it to a
-// number raises. A call of error() would be plainer, but it is volatile, and
-// with it in a query the optimizer leaves joins as cross products.
-const RefusalPrefix = "refused: "
-
 func classify(kind, message string) error {
-	if _, reason, isRefusal := strings.Cut(message, "Could not convert string '"+RefusalPrefix); isRefusal {
+	if _, reason, isRefusal := strings.Cut(message, "Could not convert string '"+sqltext.RefusalPrefix); isRefusal {
 		reason, _, _ = strings.Cut(reason, "'")
-		return fault.User.Errorf("%s%s", RefusalPrefix, reason)
+		return fault.User.Errorf("%s%s", sqltext.RefusalPrefix, reason)
 	}
 	class := fault.User
 	switch strings.ToLower(kind) {

@@ -26,7 +26,7 @@ func guardScalars(n sqltree.Node, withinAny bool) sqltree.Node {
 	}
 	const name = "scalar subquery"
 	tooMany := sqltree.Binary(sqltree.NewCall("count_star"), ">", sqltree.Int(1))
-	value := unless(tooMany, "a subquery that is used as a value returned more than one row", sqltree.NewCall("first", &sqltree.Column{Path: []string{name}}))
+	value := sqltree.Unless(tooMany, "a subquery that is used as a value returned more than one row", sqltree.NewCall("first", &sqltree.Column{Path: []string{name}}))
 	return &sqltree.Subquery{Query: sqltree.SelectFrom(&sqltree.Derived{Query: subquery.Query, Alias: sqltree.Alias{Name: name, Columns: []string{name}}}, value)}
 }
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqltree"
 )
 
@@ -35,17 +34,8 @@ func guardSize(c *sqltree.Call) *sqltree.Call {
 	refusal := fmt.Sprintf("%s() may not build a value of more than %d elements", c.Name(), MaxValueSize)
 	c = new(*c)
 	c.Args = slices.Clone(c.Args)
-	c.Args[guarded].Expr = unless(sqltree.Binary(size, ">", sqltree.Int(MaxValueSize)), refusal, c.Args[guarded].Expr)
+	c.Args[guarded].Expr = sqltree.Unless(sqltree.Binary(size, ">", sqltree.Int(MaxValueSize)), refusal, c.Args[guarded].Expr)
 	return c
-}
-
-// unless returns an expression that is value, but fails with a message where the condition holds.
-func unless(condition sqltree.Expr, message string, value sqltree.Expr) sqltree.Expr {
-	allowed := &sqltree.Case{
-		Whens: []sqltree.When{{Condition: condition, Result: sqltree.CastTo(sqltree.String(kernel.RefusalPrefix+message), "BOOLEAN")}},
-		Else:  sqltree.True(),
-	}
-	return &sqltree.Case{Whens: []sqltree.When{{Condition: allowed, Result: value}}}
 }
 
 // sizeOf returns an expression for the size of a call's value, or nil if that

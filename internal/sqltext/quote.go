@@ -4,6 +4,11 @@ package sqltext
 
 import "strings"
 
+// RefusalPrefix marks a string as the message of the error that casting it to a
+// number raises. A call of error() would be plainer, but it is volatile, and
+// with it in a query the optimizer leaves joins as cross products.
+const RefusalPrefix = "refused: "
+
 // Ident quotes one identifier.
 func Ident(name string) string {
 	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
@@ -23,6 +28,13 @@ func String(value string) string {
 	}
 	// SQL reaches the kernel as a C string, which a NUL would cut short.
 	return "concat(" + strings.ReplaceAll(quoted, "\x00", "', chr(0), '") + ")"
+}
+
+// Unquote returns the value of text that is exactly one plain string.
+func Unquote(quoted string) (value string, ok bool) {
+	inner, opens := strings.CutPrefix(quoted, "'")
+	inner, closes := strings.CutSuffix(inner, "'")
+	return strings.ReplaceAll(inner, "''", "'"), opens && closes && !strings.Contains(strings.ReplaceAll(inner, "''", ""), "'")
 }
 
 // Strings quotes a list of string values.

@@ -1,6 +1,10 @@
 package sqltree
 
-import "strconv"
+import (
+	"strconv"
+
+	"github.com/roost-sql/roost/internal/sqltext"
+)
 
 // Null returns the literal NULL.
 func Null() Expr { return &Literal{Kind: NullLiteral} }
@@ -38,11 +42,17 @@ func chain(operator string, operands []Expr) Expr {
 // Coalesce returns COALESCE(values...).
 func Coalesce(values ...Expr) Expr { return &Form{Keyword: "COALESCE", Args: values} }
 
+// Unless returns an expression that is value, but fails with a message where the condition holds.
+func Unless(condition Expr, message string, value Expr) Expr {
+	allowed := &Case{Whens: []When{{condition, CastTo(String(sqltext.RefusalPrefix+message), "BOOLEAN")}}, Else: True()}
+	return &Case{Whens: []When{{allowed, value}}}
+}
+
 // Integer returns the value of an integer literal. That may be cast to an
 // integer type, as the value of a parameter is.
 func Integer(e Expr) (value int64, ok bool) {
 	if cast, isCast := e.(*Cast); isCast {
-		e = cast.Value
+		return Integer(cast.Value)
 	}
 	literal, isLiteral := e.(*Literal)
 	if !isLiteral {
