@@ -26,7 +26,10 @@ func TestParquetCorpus(t *testing.T) {
 }
 
 // unlikeTheirSQL are the plans that must not give their SQL's answer, with the reason.
-var unlikeTheirSQL = map[string]string{}
+var unlikeTheirSQL = map[string]string{
+	"duckdb/function/datetime/add_intervals": "its constant is six hours of microseconds cut to 32 bits",
+	"datafusion/relation/fetch/fetch":        "it lacks the FETCH of its SQL",
+}
 
 func TestSubstraitCorpus(t *testing.T) {
 	type site struct {
@@ -45,7 +48,7 @@ func TestSubstraitCorpus(t *testing.T) {
 		for _, p := range must(tpc.ReadPlans(corpus(t, "substrait/"+producer+".jsonl"))) {
 			name := producer + "/" + p.Name
 			s := sites[slices.ContainsFunc(slices.Collect(maps.Values(p.Tables)), func(data string) bool { return strings.HasSuffix(data, "_small") })]
-			want, err := s.answer(t.Context(), p.SQL)
+			want, err := s.answer(t.Context(), strings.ReplaceAll(p.SQL, "approx_distinct(", "approx_count_distinct("))
 			if err != nil {
 				t.Errorf("%s: its SQL: %v", name, err)
 				continue

@@ -12,7 +12,7 @@ var arithmeticFunctions = functionTable{
 	"multiply":  {takes: "any any", build: arithmetic("*")},
 	"divide":    {takes: "number number", build: divide},
 	"modulus":   {takes: "number number", build: modulus},
-	"negate":    {takes: "any", build: signChange(func(x sqltree.Expr) sqltree.Expr { return &sqltree.Prefix{Operator: "-", Operand: x} })},
+	"negate":    {takes: "any", build: negate},
 	"abs":       {takes: "number", build: signChange(func(x sqltree.Expr) sqltree.Expr { return fn("abs", x) })},
 	"sign":      {takes: "number", build: sign},
 	"signum":    {takes: "number", build: sign},
@@ -152,6 +152,16 @@ func signChange(operation func(sqltree.Expr) sqltree.Expr) builder {
 		}
 		return x.with(f.checked(x.dataType, x.expr, operation).expr)
 	}
+}
+
+func negate(f *call) value {
+	return signChange(func(x sqltree.Expr) sqltree.Expr {
+		// The kernel's own minus widens a constant, and wraps an unsigned integer.
+		if t := f.args[0].dataType; t.kind.isInteger() {
+			return op(constant("0", t).expr, "-", x)
+		}
+		return &sqltree.Prefix{Operator: "-", Operand: x}
+	})(f)
 }
 
 func sign(f *call) value {

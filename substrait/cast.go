@@ -47,8 +47,7 @@ func (c *converter) floorTime(v value, to dataType, how conversion) value {
 		c.unsupported("a cast to a time with %d digits after the second", to.precision)
 	}
 	if v.kind.hasPrecision() && v.precision > micros {
-		text := sqltree.CastTo(v.expr, "VARCHAR")
-		v = textual(fn("regexp_replace", text, sqltree.String(`(\.\d{6})\d+`), sqltree.String(`\1`)))
+		v = dropNanos(v)
 	}
 	v = c.reshape(v, dataType{kind: to.kind, precision: micros}, how)
 	if to.precision < micros {
@@ -56,6 +55,16 @@ func (c *converter) floorTime(v value, to dataType, how conversion) value {
 		v.expr = op(v.expr, "-", fn("to_microseconds", excess))
 	}
 	return v
+}
+
+func dropNanos(v value) value {
+	if v.kind == timeOfDay {
+		return textual(fn("left", sqltree.CastTo(v.expr, "VARCHAR"), number(len("00:00:00.000000"))))
+	}
+	ticks := fn("epoch_ns", v.expr)
+	floor := op(op(ticks, "//", number(1000)), "-", sqltree.CastTo(op(op(ticks, "%", number(1000)), "<", number(0)), "INTEGER"))
+	build := map[kind]string{timestamp: "make_timestamp", instant: "make_timestamptz"}[v.kind]
+	return dataType{kind: v.kind, precision: micros}.of(fn(build, floor))
 }
 
 func (c *converter) convert(v value, to dataType) value { return c.reshape(v, to, byPosition) }
@@ -80,7 +89,6 @@ func (c *converter) reshape(v value, to dataType, how conversion) value {
 	case to.kind.isNested() && v.kind == to.kind:
 		result.expr = c.reshapeNested(v, to, how)
 		return result
-	case v.kind == opaque && v.name == `"NULL"`:
 	case to.kind.isNested() || v.kind.isNested() && to.kind != text:
 		c.invalid("%s cannot be converted to %s", v.dataType, to)
 	case to.kind == decimal && v.kind.isExact():
@@ -222,8 +230,10 @@ func (c *converter) unify(values ...value) (common value, converted []value) {
 func (c *converter) commonType(a, b dataType) dataType {
 	x, y := integers[a.kind], integers[b.kind]
 	switch {
-	case a.kind == "":
+	case a.kind == "" || a.isUntyped():
 		return b
+	case b.isUntyped():
+		return a
 	case a.kind == b.kind && a.kind.isNested() && len(a.fields) == len(b.fields):
 		a.fields = slices.Clone(a.fields)
 		for i := range a.fields {

@@ -56,7 +56,7 @@ func (c *converter) typeIn(tokens []sqltext.Token) dataType {
 	if k := kind(name); k.isInteger() || k.isFloat() || slices.Contains([]kind{boolean, text, binary, uuid, date, interval}, k) {
 		return dataType{kind: k}
 	}
-	return dataType{kind: opaque, name: name}
+	return dataType{kind: opaque, name: strings.Trim(name, `"`)}
 }
 
 // parametersIn splits NAME(a, b) into a and b.

@@ -33,6 +33,9 @@ func (c *converter) literal(l *pb.Expression_Literal) value {
 	defer c.nest(chosen(l))()
 	switch v := l.LiteralType.(type) {
 	case *pb.Expression_Literal_Null:
+		if v.Null.Kind == nil {
+			return nullOf(untyped)
+		}
 		return nullOf(c.typeOf(v.Null))
 	case *pb.Expression_Literal_Boolean:
 		return truth(&sqltree.Literal{Kind: sqltree.BoolLiteral, Text: strconv.FormatBool(v.Boolean)})

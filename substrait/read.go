@@ -91,7 +91,7 @@ func (c *converter) namedTable(name []string, schema *pb.NamedStruct) block {
 // nothing lost, or else with an error.
 func holds(declared, column dataType) bool {
 	switch {
-	case column.kind == opaque && column.name == `"NULL"`:
+	case column.isUntyped():
 		return true
 	case column.kind == opaque:
 		return declared.kind == text || declared.kind == binary || column.name == "HUGEINT" && declared.kind == decimal
@@ -186,7 +186,10 @@ func (c *converter) virtualTable(table *pb.ReadRel_VirtualTable, schema *pb.Name
 // keepText leaves a column of constants as their text, if all have one, since one
 // cast of the column costs the kernel far less than one for each row.
 func keepText(rows [][]sqltree.Expr, column int) bool {
-	if len(rows) < 2 || slices.ContainsFunc(rows, func(row []sqltree.Expr) bool { return literalIn(row[column]) == nil }) {
+	if len(rows) < 2 || slices.ContainsFunc(rows, func(row []sqltree.Expr) bool {
+		literal := literalIn(row[column])
+		return literal == nil || literal.Kind != sqltree.StringLiteral && literal.Kind != sqltree.NullLiteral
+	}) {
 		return false
 	}
 	for _, row := range rows {

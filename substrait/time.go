@@ -75,14 +75,26 @@ func timeArithmetic(f *call, operator string) value {
 	case x.kind == date && y.kind.isInteger():
 		return x.of(op(x.expr, operator, f.convert(y, dataType{kind: i32}).expr))
 	case x.kind.isMoment() && y.kind == interval:
-		return f.onClock(x, zone, func(shown value) sqltree.Expr { return op(shown.expr, operator, y.expr) })
+		if x.kind == date {
+			f.declared = f.declaredOr(x.dataType, func(k kind) bool { return k != "" })
+		}
+		return f.onClock(x, zone, func(shown value) sqltree.Expr { return f.shifted(shown, operator, y.expr) })
 	case operator == "-" && x.kind == date && y.kind == date && f.declared.kind != interval:
 		return bigint(op(x.expr, "-", y.expr))
 	case operator == "-" && x.kind.isMoment() && y.kind.isMoment():
-		_, both := f.unify(f.computable(f.local(x, utc)), f.computable(f.local(y, utc)))
-		return dataType{kind: interval}.of(op(both[0].expr, "-", both[1].expr))
+		return dataType{kind: interval}.of(op(f.toMicros(f.local(x, utc)), "-", f.toMicros(f.local(y, utc))))
 	}
 	return f.refuseArguments()
+}
+
+// shifted moves a timestamp by an interval. The kernel's sum would lose the nanoseconds.
+func (f *call) shifted(shown value, operator string, by sqltree.Expr) sqltree.Expr {
+	if shown.precision <= micros {
+		return op(shown.expr, operator, by)
+	}
+	whole := f.toMicros(shown)
+	distance := op(fn("epoch_us", op(whole, operator, by)), "-", fn("epoch_us", whole))
+	return fn("make_timestamp_ns", op(fn("epoch_ns", shown.expr), "+", op(distance, "*", number(1000))))
 }
 
 func plusDays(e sqltree.Expr, days int) sqltree.Expr { return op(e, "+", fn("to_days", number(days))) }
@@ -122,12 +134,20 @@ func unixTime(e sqltree.Expr) sqltree.Expr {
 	return op(op(fn("epoch_us", e), "-", op(fn("microsecond", e), "%", number(1e6))), "//", number(1e6))
 }
 
+// shown returns a value whose parts are those that the clocks of a zone show.
+func (f *call) shown(v value, zone sqltree.Expr, withNanos bool) sqltree.Expr {
+	if v = f.local(v, zone); v.kind == timestamp && !withNanos {
+		return f.toMicros(v)
+	}
+	return v.expr
+}
+
 func extract(f *call) value {
 	if len(f.enums) == 0 {
 		f.invalid("extract() needs a component")
 	}
 	name := f.enum("component", slices.Collect(maps.Keys(components))...)
-	shown, inUTC := f.local(f.args[0], f.argument(1, utc)).expr, f.local(f.args[0], utc).expr
+	shown, inUTC := f.shown(f.args[0], f.argument(1, utc), name == "NANOSECOND"), f.shown(f.args[0], utc, false)
 	switch e := components[name].of(shown); {
 	case name == "UNIX_TIME":
 		return bigint(unixTime(inUTC))
@@ -145,7 +165,7 @@ func extractBoolean(f *call) value {
 		f.invalid("extract_boolean() needs a component")
 	}
 	f.enum("component", "IS_LEAP_YEAR")
-	year := fn("year", f.local(f.args[0], f.argument(1, utc)).expr)
+	year := fn("year", f.shown(f.args[0], f.argument(1, utc), false))
 	return truth(op(fn("dayofyear", fn("make_date", year, number(12), number(31))), "=", number(366)))
 }
 
@@ -154,7 +174,7 @@ func datePart(f *call) value {
 	if !constant {
 		f.unsupported("date_part() of a part that is not a constant")
 	}
-	shown := f.local(f.args[1], utc).expr
+	shown := f.shown(f.args[1], utc, strings.EqualFold(name, "nanosecond"))
 	switch strings.ToLower(name) {
 	case "epoch":
 		return double(fn("epoch", shown))
@@ -189,6 +209,9 @@ func roundTemporal(f *call) value {
 	}
 	mode := f.enum("rounding", "FLOOR", "CEIL", "ROUND_TIE_DOWN", "ROUND_TIE_UP")
 	unit := f.enum("unit", "YEAR", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND")
+	if f.args[0].kind == timeOfDay {
+		f.unsupported("round_temporal() of a time of day")
+	}
 	x, zone, multiple := f.moment(0), utc, f.args[1].expr
 	if len(f.args) == 4 {
 		zone = f.convert(f.args[2], dataType{kind: text}).expr

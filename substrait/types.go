@@ -81,6 +81,11 @@ type dataType struct {
 	parts int
 }
 
+// untyped is the type of a column without values, and of DuckDB's NULL.
+var untyped = dataType{kind: opaque, name: "NULL"}
+
+func (t dataType) isUntyped() bool { return t.name == untyped.name }
+
 func decimalOf(precision, scale int) dataType {
 	return dataType{kind: decimal, precision: precision, scale: scale}
 }

@@ -46,7 +46,7 @@ func literalIn(e sqltree.Expr) *sqltree.Literal {
 
 func (v value) isNull() bool {
 	literal := literalIn(v.expr)
-	return literal != nil && literal.Kind == sqltree.NullLiteral
+	return literal != nil && literal.Kind == sqltree.NullLiteral || v.isUntyped()
 }
 
 // text returns the value of a string constant.
