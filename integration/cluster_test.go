@@ -57,7 +57,7 @@ func serve(t testing.TB, args ...string) *client {
 // A cluster is a coordinator and workers, each a process.
 type cluster struct {
 	t           testing.TB
-	state       string
+	state, lake string
 	env         []string
 	coordinator *process.Server
 	workers     []*process.Server
@@ -66,7 +66,7 @@ type cluster struct {
 // startCluster gives env to every process.
 func startCluster(t testing.TB, l *lake, workers int, env ...string) *cluster {
 	t.Helper()
-	c := &cluster{t: t, state: t.TempDir()}
+	c := &cluster{t: t, state: t.TempDir(), lake: l.dir}
 	c.env = append([]string{secret, "ROOST_STATE=" + c.state}, env...)
 	c.coordinator = start(t, c.env, "coordinator", l.dir)
 	for range workers {

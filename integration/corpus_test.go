@@ -41,7 +41,7 @@ func TestSubstraitCorpus(t *testing.T) {
 		l, _ := tpcLake(t, tpc.H, scale, 2<<20)
 		l.write("t/rows.parquet", "SELECT nullif(range % 7, 6) AS a, nullif(range % 5, 4) AS b, [true, false, NULL][range % 3 + 1] AS c, [true, false, NULL][range // 3 % 3 + 1] AS d FROM range(60)")
 		l.define()
-		sites[small] = site{l, startCluster(t, l, 3, "ROOST_SPLIT_SIZE=512KB", "ROOST_DIVIDE_SIZE=0", "ROOST_BROADCAST_SIZE=4MB", "ROOST_THREADS=1").client()}
+		sites[small] = site{l, startCluster(t, l, 3, smallThresholds...).client()}
 	}
 	passed, benchmarks := 0, 0
 	for _, producer := range []string{"isthmus", "duckdb", "datafusion"} {
@@ -53,7 +53,7 @@ func TestSubstraitCorpus(t *testing.T) {
 				t.Errorf("%s: its SQL: %v", name, err)
 				continue
 			}
-			got, err := s.client.tryPlan(p.Plan, nil)
+			got, err := s.client.tryPlan(p.Encoded(), nil)
 			if err == nil {
 				err = got.DiffValues(want, strings.Contains(strings.ToUpper(p.SQL), "ORDER BY"))
 			}

@@ -29,7 +29,7 @@ func run(t *testing.T, env []string, program string, args ...string) string {
 
 func pytest(t *testing.T, c *cluster, args ...string) {
 	t.Helper()
-	env := []string{"ROOST_URI=" + c.coordinator.Location, "ROOST_CORPUS=" + os.Getenv("ROOST_CORPUS")}
+	env := []string{"ROOST_URI=" + c.coordinator.Location, "ROOST_CORPUS=" + os.Getenv("ROOST_CORPUS"), "ROOST_LAKE=" + c.lake}
 	if out := run(t, env, python, append([]string{"-B", "-m", "pytest", "-q", "--tb=short"}, args...)...); !t.Failed() {
 		t.Log(out)
 	}

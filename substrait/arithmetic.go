@@ -167,7 +167,7 @@ func negate(f *call) value {
 func sign(f *call) value {
 	x := f.args[0]
 	if x.kind == decimal {
-		return value{cast(fn("sign", x.expr), decimalOf(1, 0)), decimalOf(1, 0), 1}
+		return decimalOf(1, 0).of(cast(fn("sign", x.expr), decimalOf(1, 0)))
 	}
 	result := cast(fn("sign", x.expr), x.dataType)
 	if x.kind.isFloat() {

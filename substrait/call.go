@@ -194,7 +194,14 @@ func (f *call) declaredOr(fallback dataType, suits func(kind) bool) dataType {
 }
 
 func (f *call) result() value {
+	nominal := f.declared
+	if f.nominalDecimals && nominal.kind == decimal {
+		f.declared = dataType{}
+	}
 	v := f.build(f)
+	if f.nominalDecimals && nominal.kind == decimal {
+		v.surplus = max(v.scale-nominal.scale, 0)
+	}
 	// What no builder took must ask for what the kernel does anyway.
 	f.option("overflow", "ERROR", "SILENT")
 	f.option("rounding", "TIE_TO_EVEN")

@@ -26,6 +26,9 @@ func (c *converter) cast(e *pb.Expression_Cast) value {
 	if e.FailureBehavior == pb.Expression_Cast_FAILURE_BEHAVIOR_RETURN_NULL {
 		how = orNull
 	}
+	if v.surplus > 0 && to.kind == decimal && to.scale >= v.scale-v.surplus {
+		return v // the producer means to widen it
+	}
 	if c.castTruncates && to.kind.isInteger() && (v.kind.isFloat() || v.kind == decimal) {
 		v.expr = fn("trunc", v.expr)
 	}
@@ -222,7 +225,7 @@ func (c *converter) unify(values ...value) (common value, converted []value) {
 	converted = make([]value, len(values))
 	for i, v := range values {
 		converted[i] = c.convert(v, common.dataType)
-		common.digits = max(common.digits, converted[i].maxDigits())
+		common.digits, common.surplus = max(common.digits, converted[i].maxDigits()), max(common.surplus, v.surplus)
 	}
 	return common, converted
 }

@@ -40,20 +40,16 @@ func (c *converter) derivedType(name string, x, y value) dataType {
 
 // resultType settles the type of a sum, difference or product of decimals.
 func (f *call) resultType(x, y value) dataType {
-	if f.declared.kind != decimal || f.nominalDecimals {
-		derived := f.derivedType(f.name, x, y)
-		if f.declared.kind == "" || f.declared.kind == decimal {
-			f.declared = derived
-		}
-		return derived
+	if f.declared.kind == decimal {
+		return f.declared
 	}
-	return f.declared
+	return f.derivedType(f.name, x, y)
 }
 
 // exactDecimal describes a result before it is brought into its type.
 func exactDecimal(e sqltree.Expr, digits, scale int) value {
 	digits = min(digits, maxPrecision)
-	return value{e, decimalOf(max(digits, scale), scale), digits}
+	return decimalOf(max(digits, scale), scale).within(e, digits)
 }
 
 func addDecimals(f *call, x value, operator string, y value) value {

@@ -15,7 +15,7 @@ type dialect struct {
 	missingCountIsZero bool
 	// mistypesPredicates declares a comparison with the type of its operands.
 	mistypesPredicates bool
-	// nominalDecimals declares a product with the type of a factor.
+	// nominalDecimals declares a product with the type of a factor, and does not mean it to be rounded.
 	nominalDecimals bool
 	// groupingBits has, after the keys of grouping sets, a bit for each key that a row's set lacks.
 	groupingBits bool
@@ -23,6 +23,8 @@ type dialect struct {
 	markIsExists bool
 	// castTruncates drops the fraction in a cast to an integer.
 	castTruncates bool
+	// substringFromZero numbers characters from 0.
+	substringFromZero bool
 	// replacesFirst has regexp_replace change one match, not all.
 	replacesFirst bool
 	// likeEscape is the escape character of a pattern that names none.
@@ -50,7 +52,7 @@ func dialectOf(version *pb.Version, hasCommon bool) (d dialect) {
 			functions: skippingNulls,
 		}
 	case strings.HasPrefix(producer, "ibis"):
-		d = dialect{nominalDecimals: true}
+		d = dialect{nominalDecimals: true, substringFromZero: true}
 	}
 	const countBecameOptional = 63
 	d.missingCountIsZero = version.GetMajorNumber() == 0 && version.GetMinorNumber() > 0 && version.GetMinorNumber() < countBecameOptional

@@ -136,7 +136,7 @@ func (c *converter) decimalLiteral(d *pb.Expression_Literal_Decimal) value {
 	if digits > t.precision {
 		c.invalid("%s is out of the range of %s", exact.FloatString(t.scale), t)
 	}
-	return value{constant(exact.FloatString(t.scale), decimalOf(max(digits, t.scale), t.scale)).expr, t, digits}
+	return t.within(constant(exact.FloatString(t.scale), decimalOf(max(digits, t.scale), t.scale)).expr, digits)
 }
 
 const secondsPerDay = 24 * 60 * 60

@@ -122,7 +122,7 @@ func integral(name string) builder {
 			return x
 		case x.kind == decimal:
 			t := decimalOf(min(x.precision-x.scale+1, maxPrecision), 0)
-			return value{fn(name, x.expr), t, min(max(x.maxDigits()-x.scale, 0)+1, t.precision)}
+			return t.within(fn(name, x.expr), min(max(x.maxDigits()-x.scale, 0)+1, t.precision))
 		}
 		return x.of(fn(name, x.expr))
 	}

@@ -51,7 +51,12 @@ func counting(name string) builder {
 
 // picking builds a function whose result is one of the values of its first argument.
 func picking(name string) builder {
-	return func(f *call) value { return f.args[0].with(f.aggregate(name, exprsOf(f.args)...)) }
+	return func(f *call) value {
+		if f.declared.kind.isExact() && f.args[0].kind.isExact() {
+			f.declared = dataType{} // it may be the type that a sum outgrew
+		}
+		return f.args[0].with(f.aggregate(name, exprsOf(f.args)...))
+	}
 }
 
 func folding(name string) builder {

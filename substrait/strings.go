@@ -180,6 +180,9 @@ func atLeast(e sqltree.Expr, least int) sqltree.Expr {
 
 func substring(f *call) value {
 	start, length := f.args[1].expr, f.argument(2, nil)
+	if f.substringFromZero {
+		start = when(op(start, "<", number(0)), start, op(sqltree.CastTo(start, "BIGINT"), "+", number(1)))
+	}
 	mode := f.option("negative_start", "WRAP_FROM_END", "LEFT_OF_BEGINNING", "ERROR")
 	if first := atLeast(start, 1); first != start && mode == "ERROR" {
 		start = sqltree.Unless(op(start, "<", number(0)), "substring() cannot start at a negative position", start)

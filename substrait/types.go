@@ -292,6 +292,9 @@ func (c *converter) userType(anchor uint32) dataType {
 	if !declared {
 		c.invalid("no type has the anchor %d", anchor)
 	}
+	if name == "null" { // Arrow's
+		return untyped
+	}
 	if userKinds[name] == "" {
 		c.unsupported("the type %q", name)
 	}

@@ -15,6 +15,8 @@ type value struct {
 	dataType
 	// digits, if set, bounds an exact number's digits more tightly than its type does.
 	digits int
+	// surplus is how many more digits a decimal has after its point than the plan believes.
+	surplus int
 }
 
 func (t dataType) of(e sqltree.Expr) value { return value{expr: e, dataType: t} }
@@ -25,12 +27,17 @@ func (v value) with(e sqltree.Expr) value {
 	return v
 }
 
+// within returns an exact number of at most so many digits.
+func (t dataType) within(e sqltree.Expr, digits int) value {
+	return value{expr: e, dataType: t, digits: digits}
+}
+
 func truth(e sqltree.Expr) value   { return dataType{kind: boolean}.of(e) }
 func bigint(e sqltree.Expr) value  { return dataType{kind: i64}.of(e) }
 func double(e sqltree.Expr) value  { return dataType{kind: fp64}.of(e) }
 func textual(e sqltree.Expr) value { return dataType{kind: text}.of(e) }
 
-func nullOf(t dataType) value { return value{cast(sqltree.Null(), t), t, 1} }
+func nullOf(t dataType) value { return t.within(cast(sqltree.Null(), t), 1) }
 
 // constant returns the value that the kernel reads from a text.
 func constant(written string, t dataType) value { return t.of(cast(sqltree.String(written), t)) }

@@ -2,18 +2,22 @@ package tpc
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 )
 
 // A Plan is a Substrait plan with the SQL that it was made from.
 type Plan struct {
 	Name, SQL string
-	// Plan is in protobuf's JSON form.
-	Plan json.RawMessage
+	// A line has the plan in protobuf's JSON form, or else in its binary one.
+	JSON   json.RawMessage `json:"plan"`
+	Binary []byte
 	// Tables says which data each table of the SQL holds.
 	Tables map[string]string
 }
@@ -32,4 +36,26 @@ func ReadPlans(path string) (plans []Plan, err error) {
 		plans = append(plans, p)
 	}
 	return plans, err
+}
+
+// Encoded returns the plan in whichever form it has.
+func (p Plan) Encoded() []byte { return slices.Concat(p.Binary, p.JSON) }
+
+// Produce has a real producer make plans of TPC-H on a lake, by way of the
+// script of the Python tests. file is where it leaves them.
+func Produce(ctx context.Context, python, script, producer, lake, file string) ([]Plan, error) {
+	queries, err := H.Queries(ctx)
+	if err != nil {
+		return nil, err
+	}
+	input, err := json.Marshal(queries)
+	if err != nil {
+		return nil, err
+	}
+	command := exec.CommandContext(ctx, python, "-B", script, producer, lake, file)
+	command.Stdin = bytes.NewReader(input)
+	if out, err := command.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%s: %w\n%s", script, err, out)
+	}
+	return ReadPlans(file)
 }
