@@ -33,7 +33,7 @@ corpus: $(VENV)
 	ROOST_CORPUS="$$(cd "$(ROOST_CORPUS)" && pwd)" go test -count=1 -tags drivers,corpus -run Corpus ./integration
 
 # For example: make bench ARGS="-only warm -scale 1"
-bench: build
+bench: build $(VENV)
 	go run -tags duckdb_arrow ./bench $(ARGS)
 
 # Needs protoc. The generated files are committed.

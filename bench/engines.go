@@ -158,12 +158,16 @@ func startServer(ctx context.Context, state string, env []string, program string
 }
 
 func (s *server) query(ctx context.Context, sql string, visit func(arrow.RecordBatch)) error {
+	return s.execute(ctx, func(statement adbc.Statement) error { return statement.SetSqlQuery(sql) }, visit)
+}
+
+func (s *server) execute(ctx context.Context, set func(adbc.Statement) error, visit func(arrow.RecordBatch)) error {
 	statement, err := s.connection.NewStatement()
 	if err != nil {
 		return err
 	}
 	defer statement.Close()
-	if err := statement.SetSqlQuery(sql); err != nil {
+	if err := set(statement); err != nil {
 		return err
 	}
 	reader, _, err := statement.ExecuteQuery(ctx)

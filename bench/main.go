@@ -41,6 +41,7 @@ var sections = []struct {
 	{"warm", (*bench).warm},
 	{"tpcds", (*bench).tpcds},
 	{"scale", (*bench).scale},
+	{"substrait", (*bench).substrait},
 	{"spill", (*bench).spill},
 	{"planning", (*bench).planning},
 	{"transfer", (*bench).transfer},
@@ -53,7 +54,7 @@ func main() {
 	flag.StringVar(&b.workDir, "dir", "bin/bench", "folder for the data, which is kept, and for caches")
 	scale := flag.Float64("scale", 3, "TPC-H scale factor")
 	flag.IntVar(&b.rounds, "rounds", 3, "repetitions; figures are medians")
-	only := flag.String("only", "", "comma-separated sections to run: cold, warm, tpcds, scale, spill, planning, transfer, latency")
+	only := flag.String("only", "", "comma-separated sections to run: cold, warm, tpcds, scale, substrait, spill, planning, transfer, latency")
 	stock := flag.String("stock", "", "serve this lake as the stock server (used by the benchmark itself)")
 	flag.Parse()
 

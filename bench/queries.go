@@ -53,11 +53,16 @@ type result struct {
 	batches []arrow.RecordBatch
 }
 
-func (s *suite) run(ctx context.Context, e engine, i int) (r result, err error) {
-	r.took, err = timed(ctx, e, unseen(s.queries[i]), func(batch arrow.RecordBatch) {
+func collect(ctx context.Context, e engine, query string) (r result, err error) {
+	r.took, err = timed(ctx, e, query, func(batch arrow.RecordBatch) {
 		batch.Retain()
 		r.batches = append(r.batches, batch)
 	})
+	return r, err
+}
+
+func (s *suite) run(ctx context.Context, e engine, i int) (result, error) {
+	r, err := collect(ctx, e, unseen(s.queries[i]))
 	if err != nil {
 		err = fmt.Errorf("query %d: %w", i+1, err)
 	}
