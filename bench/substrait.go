@@ -25,7 +25,12 @@ import (
 
 // substrait times TPC-H as the plans of real producers against the SQL that they were made from.
 func (b *bench) substrait(ctx context.Context) error {
-	roost, err := b.startCluster(ctx, 2, "--threads=1", "--memory=5GB")
+	return errors.Join(b.substraitOn(ctx, 1), b.substraitOn(ctx, 2))
+}
+
+// substraitOn shares two threads out between the workers.
+func (b *bench) substraitOn(ctx context.Context, workers int) error {
+	roost, err := b.startCluster(ctx, workers, fmt.Sprint("--threads=", 2/workers), "--memory=5GB")
 	if err != nil {
 		return err
 	}
@@ -37,7 +42,7 @@ func (b *bench) substrait(ctx context.Context) error {
 	for _, producer := range []string{"Isthmus", "DataFusion"} {
 		plans, err := b.plansBy(ctx, producer)
 		if err == nil && len(plans) > 0 {
-			err = b.comparePlans(ctx, roost, producer, plans)
+			err = b.comparePlans(ctx, roost, fmt.Sprintf("%s on %d", producer, workers), plans)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", producer, err)
@@ -114,9 +119,11 @@ func (b *bench) comparePlans(ctx context.Context, roost *server, producer string
 	what := "TPC-H from " + producer + " against its SQL, "
 	b.report.share(what+"geometric mean", geometricMean(asPlans), geometricMean(asSQL), target{atMost: 1.15})
 	b.report.share(what+"total", total(asPlans), total(asSQL), target{atMost: 1.15})
-	b.report.rows = append(b.report.rows, row{
-		what + "queries divided", fmt.Sprint(dividedPlans), fmt.Sprint(dividedSQL), float64(dividedPlans) / float64(dividedSQL), target{atLeast: 1},
-	})
+	if len(roost.workers) > 1 {
+		b.report.rows = append(b.report.rows, row{
+			what + "queries divided", fmt.Sprint(dividedPlans), fmt.Sprint(dividedSQL), float64(dividedPlans) / float64(dividedSQL), target{atLeast: 1},
+		})
+	}
 	return nil
 }
 

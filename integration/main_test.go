@@ -4,9 +4,7 @@ package integration
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -127,26 +125,7 @@ func (l *lake) define() {
 
 func (l *lake) answer(ctx context.Context, sql string) (*answer.Answer, error) {
 	settings := kernel.Settings{Context: &clusterpb.Context{UnixMicros: time.Now().UnixMicro()}}
-	output, err := l.kernel.Describe(ctx, settings, sql)
-	if err != nil {
-		return nil, err
-	}
-	stream, err := l.kernel.Query(ctx, settings, output.Before+sql+output.After)
-	if err != nil {
-		return nil, err
-	}
-	defer stream.Close()
-	a := &answer.Answer{Schema: output.Schema}
-	for {
-		batch, err := stream.Next()
-		if errors.Is(err, io.EOF) {
-			return a, nil
-		} else if err != nil {
-			return nil, err
-		}
-		a.Add(batch)
-		batch.Release()
-	}
+	return answer.OfKernel(ctx, l.kernel, settings, sql)
 }
 
 // agree checks that the cluster's answers are the oracle's, in any order.

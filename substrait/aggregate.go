@@ -1,6 +1,7 @@
 package substrait
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -22,7 +23,7 @@ func (c *converter) aggregate(a *pb.AggregateRel) block {
 		c.invalid("an aggregate needs a key or a measure")
 	}
 
-	below := &precomputed{converter: c, alias: c.newName("r"), known: map[string]sqltree.Expr{}}
+	below := &precomputed{converter: c, alias: c.newName("r"), known: map[string]sqltree.Expr{}, sources: map[sqltree.Expr]sqltree.Expr{}}
 	grouped := &sqltree.Select{GroupSets: sets}
 	for i, key := range keys {
 		keys[i] = below.column(key)
@@ -46,13 +47,15 @@ func (c *converter) aggregate(a *pb.AggregateRel) block {
 		fields = append(fields, c.setOrdinal(grouped.GroupBy, sets))
 	}
 
-	from := &sqltree.Derived{Query: input.query(below.items), Alias: sqltree.Alias{Name: below.alias}}
-	result := c.close(block{from: from}, fields)
+	result := c.close(below.over(input), fields)
+	b, s := c.subqueryOf(result), result.query.Body.(*sqltree.Select)
 	if len(keys) > 0 || len(sets) > 1 {
-		s := result.query.Body.(*sqltree.Select)
 		s.GroupBy, s.GroupSets = grouped.GroupBy, grouped.GroupSets
 	}
-	return c.subqueryOf(result)
+	if len(sets) == 1 {
+		b.groups = grouping{cmp.Or(below.subquery, s), below.sources, len(keys)}.renamed(keys, b.fields)
+	}
+	return b
 }
 
 // precomputed is the SELECT list of the subquery below an aggregate.
@@ -62,16 +65,38 @@ type precomputed struct {
 	items []sqltree.Item
 	// known has the columns by the text of their expressions.
 	known map[string]sqltree.Expr
+	// sources has the expression of each column.
+	sources  map[sqltree.Expr]sqltree.Expr
+	subquery *sqltree.Select
+}
+
+// over returns the block to group. That is the input itself if nothing is
+// computed, since the kernel moves an aggregate below a join only from right above it.
+func (p *precomputed) over(input block) block {
+	unused := input.columns()
+	for _, item := range p.items {
+		if !unused[item.Expr] {
+			query := input.query(p.items)
+			p.subquery = query.Body.(*sqltree.Select)
+			return block{from: &sqltree.Derived{Query: query, Alias: sqltree.Alias{Name: p.alias}}}
+		}
+		delete(unused, item.Expr)
+	}
+	for column, source := range p.sources {
+		*column.(*sqltree.Column) = *source.(*sqltree.Column)
+	}
+	return block{from: input.from, where: input.where}
 }
 
 func (p *precomputed) add(e sqltree.Expr) sqltree.Expr {
 	p.items = append(p.items, sqltree.Item{Expr: e, Name: p.newName("c")})
-	return columnOf(p.alias, p.items[len(p.items)-1].Name)
+	column := columnOf(p.alias, p.items[len(p.items)-1].Name)
+	p.sources[column] = e
+	return column
 }
 
 func (p *precomputed) column(v value) value {
-	p.spend(p.limit(v.expr, MaxNodes))
-	text := sqltree.Print(v.expr).Fill(nil)
+	text := p.textOf(v.expr)
 	if p.known[text] == nil {
 		p.known[text] = p.add(v.expr)
 	}

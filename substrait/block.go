@@ -18,9 +18,19 @@ type block struct {
 	// order is that of the rows. It is written out only where a fetch or the root needs it.
 	order         []sqltree.Order
 	limit, offset sqltree.Expr
+	groups        grouping
 }
 
 func (b block) fetches() bool { return b.limit != nil || b.offset != nil }
+
+// columns tells the block's own fields from other expressions, such as those of an outer query.
+func (b block) columns() map[sqltree.Expr]bool {
+	own := make(map[sqltree.Expr]bool, len(b.fields))
+	for _, field := range b.fields {
+		own[field.expr] = true
+	}
+	return own
+}
 
 func (b block) query(items []sqltree.Item) *sqltree.Query {
 	if len(items) == 0 {
@@ -112,10 +122,7 @@ func (c *converter) open(b block) block {
 
 // compute gives an open block other fields.
 func (c *converter) compute(b block, fields []value) block {
-	own := make(map[sqltree.Expr]bool, len(b.fields))
-	for _, field := range b.fields {
-		own[field.expr] = true
-	}
+	own := b.columns()
 	if slices.ContainsFunc(fields, func(v value) bool { return !own[v.expr] }) {
 		return c.enclose(b, fields)
 	}

@@ -29,7 +29,9 @@ type converter struct {
 	path        path
 	depth, work int
 	// names counts the names that have been given out, so that each is unique.
-	names   int
+	names int
+	// windows counts the window functions so far.
+	windows int
 	weights map[sqltree.Node]int
 
 	// scopes are the rows that expressions can refer to, the innermost last.
@@ -114,7 +116,12 @@ func (c *converter) tooLarge() {
 func (c *converter) limit(n sqltree.Node, nodes int) int {
 	weight, known := c.weights[n]
 	if !known {
+		// A long text weighs as much as the nodes that would be as long.
+		const bytesPerNode = 64
 		weight = 1
+		if literal, ok := n.(*sqltree.Literal); ok {
+			weight += len(literal.Text) / bytesPerNode
+		}
 		sqltree.Map(n, func(child sqltree.Node) sqltree.Node {
 			weight += c.limit(child, nodes)
 			return child
@@ -126,6 +133,12 @@ func (c *converter) limit(n sqltree.Node, nodes int) int {
 		c.tooLarge()
 	}
 	return weight
+}
+
+// textOf tells equal expressions apart from others.
+func (c *converter) textOf(e sqltree.Expr) string {
+	c.spend(c.limit(e, MaxNodes))
+	return sqltree.Print(e).Fill(nil)
 }
 
 func (c *converter) root() *sqltree.Query {

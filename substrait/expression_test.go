@@ -15,8 +15,8 @@ func into(field, child string) string {
 	return `{"selection": {"directReference": {"structField": {"field": ` + field + `, "child": ` + child + `}}}}`
 }
 
-func lambda(parameter, body string) string {
-	return `{"lambda": {"parameters": ` + types(parameter) + `, "body": ` + body + `}}`
+func lambda(body string) string {
+	return `{"lambda": {"parameters": ` + types("i32") + `, "body": ` + body + `}}`
 }
 
 var element = strings.Replace(ref(0), "rootReference", "lambdaParameterReference", 1)
@@ -70,9 +70,9 @@ var formSamples = []sample{
 		"SELECT *, CASE WHEN k > 2 THEN v ELSE 0::BIGINT END, CASE s WHEN 'a' THEN 'A' END, k IN (1, NULL, v), false, k = 2 AND v = 20 OR k = 3 AND v = 0 FROM l"},
 	{plan(project(r, `{"nested": {"struct": {"fields": `+list(ref(0), str("a"))+`}}}`, `{"nested": {"list": {"values": `+list(ref(0), ref(1))+`}}}`,
 		`{"nested": {"map": {"keyValues": [{"key": `+str("w")+`, "value": `+ref(1)+`}]}}}`)), "SELECT *, {'f0': k, 'f1': 'a'}, [k, w], MAP {'w': w} FROM r"},
-	{plan(rel("project", nested, emit(3, 4, 5, 6), `"expressions": `+list(call("transform", ref(1), lambda("i32", call("divide", element, i32(20)))),
-		call("filter", ref(1), lambda("i32", call("gt", element, i32(10)))), call("any_match", ref(1), lambda("i32", call("equal", element, null("i32")))),
-		call("all_match", ref(1), lambda("i32", call("gt", element, i32(0))))))), "VALUES ([0, 1, 1], [20, 30], NULL::BOOLEAN, true), (NULL, NULL, NULL, NULL)"},
+	{plan(rel("project", nested, emit(3, 4, 5, 6), `"expressions": `+list(call("transform", ref(1), lambda(call("divide", element, i32(20)))),
+		call("filter", ref(1), lambda(call("gt", element, i32(10)))), call("any_match", ref(1), lambda(call("equal", element, null("i32")))),
+		call("all_match", ref(1), lambda(call("gt", element, i32(0))))))), "VALUES ([0, 1, 1], [20, 30], NULL::BOOLEAN, true), (NULL, NULL, NULL, NULL)"},
 	{planOf(`"parameterBindings": [{"parameterAnchor": 3, "value": {"i32": 20}}],`, `{"rel": `+filter(l, call("equal", ref(1), `{"dynamicParameter": {"parameterReference": 3, "type": {"i64": {}}}}`))+`}`),
 		"FROM l WHERE v = 20"},
 	{values(`{"executionContextVariable": {"currentTimestamp": {"precision": 3}}}`), "SELECT make_timestamptz(1700000000123000)"},

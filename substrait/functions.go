@@ -30,7 +30,7 @@ func kernel(name string, result kind) builder {
 var logicFunctions = functionTable{
 	"and":     {takes: "boolean?...", build: connective("AND", sqltree.True())},
 	"or":      {takes: "boolean?...", build: connective("OR", not(sqltree.True()))},
-	"not":     {takes: "boolean", build: func(f *call) value { return truth(not(f.args[0].expr)) }},
+	"not":     {takes: "boolean", build: negation},
 	"xor":     {takes: "boolean boolean", build: comparison("<>")},
 	"and_not": {takes: "boolean boolean", build: func(f *call) value { return truth(sqltree.And(f.args[0].expr, not(f.args[1].expr))) }},
 
@@ -76,6 +76,14 @@ func connective(operator string, ofNone sqltree.Expr) builder {
 		}
 		return truth(&sqltree.Infix{Operator: operator, Operands: exprsOf(f.args)})
 	}
+}
+
+func negation(f *call) value {
+	// The kernel plans better around NOT LIKE than around the NOT of a LIKE.
+	if like, ok := f.args[0].expr.(*sqltree.Infix); ok && like.Operator == "~~" {
+		return truth(&sqltree.Infix{Operator: "!~~", Operands: like.Operands})
+	}
+	return truth(not(f.args[0].expr))
 }
 
 func comparison(operator string) builder {

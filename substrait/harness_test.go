@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"regexp"
 	"slices"
@@ -80,26 +79,7 @@ func (b *bench) sql(plan []byte) (string, error) {
 var settings = kernel.Settings{TimeZone: "Pacific/Chatham", Context: &clusterpb.Context{UnixMicros: 1_700_000_000_123_456}}
 
 func (b *bench) query(ctx context.Context, sql string) (*answer.Answer, error) {
-	output, err := b.kernel.Describe(ctx, settings, sql)
-	if err != nil {
-		return nil, err
-	}
-	stream, err := b.kernel.Query(ctx, settings, output.Before+sql+output.After)
-	if err != nil {
-		return nil, err
-	}
-	defer stream.Close()
-	a := &answer.Answer{Schema: output.Schema}
-	for {
-		batch, err := stream.Next()
-		if errors.Is(err, io.EOF) {
-			return a, nil
-		} else if err != nil {
-			return nil, err
-		}
-		a.Add(batch)
-		batch.Release()
-	}
+	return answer.OfKernel(ctx, b.kernel, settings, sql)
 }
 
 func (b *bench) run(plan []byte) (*answer.Answer, error) {

@@ -180,7 +180,7 @@ func (c *converter) intervalLiteral(long *pb.Expression_Literal_IntervalYearToMo
 	fraction += int64(short.GetSeconds())*1e6 + int64(short.GetMicroseconds()) //nolint:staticcheck // older producers send it
 
 	// As the parser writes INTERVAL 3 DAY, which the planner's estimates understand.
-	var sum sqltree.Expr = fn("to_days", number(int(short.GetDays())))
+	sum := fn("to_days", number(int(short.GetDays())))
 	if months := 12*int64(long.GetYears()) + int64(long.GetMonths()); months != 0 {
 		sum = op(fn("to_months", sqltree.Int(months)), "+", sum)
 	}

@@ -14,7 +14,7 @@ var aggregateFunctions = functionTable{
 	"sum0":                  {takes: "number", build: sumOrZero},
 	"avg":                   {takes: "number", build: average},
 	"product":               {takes: "number", build: product},
-	"grouping":              {takes: "any...", build: grouping},
+	"grouping":              {takes: "any...", build: groupingOf},
 
 	"min":         {takes: "any", build: picking("min")},
 	"max":         {takes: "any", build: picking("max")},
@@ -143,7 +143,7 @@ func product(f *call) value {
 	return bigint(sqltree.Coalesce(fn("list_reduce", factors, times, one), one))
 }
 
-func grouping(f *call) value {
+func groupingOf(f *call) value {
 	if slices.ContainsFunc(f.args, func(arg value) bool { return !slices.Contains(f.keys, arg.expr) }) {
 		f.invalid("the arguments of grouping() must be keys")
 	}

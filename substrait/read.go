@@ -73,7 +73,7 @@ func (c *converter) namedTable(name []string, schema *pb.NamedStruct) block {
 			c.invalid("table %s has no column %q%s", strings.Join(table.Path, "."), name, spelling.Hint(name, names))
 		}
 		column := value{expr: columnOf(alias, names[j]), dataType: c.kernelType(table.Columns[j].Type)}
-		if column.kind == decimal {
+		if column.kind.isExact() {
 			column.digits = column.digitsFor(table.Largest(j))
 		}
 		if b.fields, fields[i] = append(b.fields, column), column; declared.fields == nil {

@@ -93,17 +93,30 @@ func (c *converter) index(index int32, count int) int {
 func (c *converter) filter(b block, common *pb.RelCommon, field string, condition *pb.Expression) block {
 	b = c.open(b)
 	defer c.enter(b.fields, common)()
-	return b.filtered(c.condition(field, condition))
+	// DataFusion repeats a read's filter above it, which would count twice in estimates.
+	known := map[string]bool{}
+	for _, e := range b.where {
+		known[c.textOf(e)] = true
+	}
+	added := slices.DeleteFunc(slices.Clone(conjuncts(c.condition(field, condition))), func(e sqltree.Expr) bool { return known[c.textOf(e)] })
+	b.where = slices.Concat(b.where, added)
+	return b
 }
 
 func (c *converter) project(p *pb.ProjectRel) block {
 	b := c.open(c.relation("input", p.Input))
 	defer c.enter(b.fields, p.Common)()
+	windows := c.windows
 	fields := c.expressions("expressions", p.Expressions)
 	if !c.projectDropsInput {
 		fields = slices.Concat(b.fields, fields)
 	}
-	return c.compute(b, c.emitted(p.Common, fields))
+	fields = c.emitted(p.Common, fields)
+	projected := c.compute(b, fields)
+	if c.windows == windows { // else a row depends on other groups too
+		projected.groups = b.groups.renamed(fields, projected.fields)
+	}
+	return projected
 }
 
 func (c *converter) sort(s *pb.SortRel) block {

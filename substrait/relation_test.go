@@ -28,6 +28,7 @@ func reference(ordinal string) string { return `{"reference": {"subtreeOrdinal":
 var (
 	sameKey = call("equal:any_any", ref(0), ref(3))
 	keyPair = `"keys": [{"left": {"directReference": {"structField": {}}}, "right": {"directReference": {"structField": {}}}, "comparison": {"simple": "SIMPLE_COMPARISON_TYPE_EQ"}}]`
+	grouped = rel("aggregate", r, `"groupings": [{"groupingExpressions": `+list(ref(0))+`}]`, `"measures": `+list(measure("max", ref(1))))
 	byValue = sorted(l, by(ref(1), "DESC_NULLS_FIRST"))
 )
 
@@ -100,6 +101,10 @@ var joinSamples = []sample{
 	{plan(pair("nestedLoopJoin", l, r, `"type": "JOIN_TYPE_LEFT_ANTI"`, `"expression": `+call("lt", ref(0), ref(3)))), "FROM l WHERE k IS NULL OR k = 6"},
 	{plan(pair("lateralJoin", l, measures(filter(r, call("equal", ref(0), outer(0, `"relReference": 7`))), measure("max", ref(1))),
 		`"common": {"relAnchor": 7}`, `"type": "JOIN_TYPE_INNER"`)), "SELECT *, (SELECT max(w) FROM r WHERE r.k = l.k) FROM l"},
+	{plan(pair("join", l, project(grouped, call("divide", ref(1), i32(20))), `"type": "JOIN_TYPE_LEFT_ANTI"`, `"expression": `+call("and", sameKey, call("lt", ref(5), ref(1))))),
+		"FROM l WHERE k IS DISTINCT FROM 2"},
+	{plan(pair("join", l, project(grouped, window("count")), `"type": "JOIN_TYPE_LEFT_SEMI"`, `"expression": `+call("and", sameKey, call("gt", ref(5), ref(0))))),
+		"FROM l WHERE k IN (2, 3)"},
 	{plan(joined("UNSPECIFIED", sameKey)), "!a join needs a type"},
 	{plan(joined("INNER", ref(0))), "!a condition must be BOOLEAN, not INTEGER, at plan.relations[0].rel.join.expression"},
 }

@@ -85,11 +85,11 @@ func (v value) maxDigits() int {
 	return integers[v.kind].digits
 }
 
-// digitsFor returns the digits of a decimal of at most this magnitude.
+// digitsFor returns the digits of an exact number of at most this magnitude.
 func (t dataType) digitsFor(largest float64) int {
 	const roundingError = 1e-9
 	whole := math.Floor(math.Log10(max(largest, 0.1))+roundingError) + 1
-	return max(int(min(whole+float64(t.scale), float64(t.precision))), 1)
+	return max(int(min(whole+float64(t.scale), float64(t.of(nil).maxDigits()))), 1)
 }
 
 // field returns a field of a struct.

@@ -4,7 +4,10 @@ package answer
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 	"strconv"
@@ -12,6 +15,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/roost-sql/roost/internal/kernel"
 )
 
 // Null is how a NULL appears among an Answer's rows.
@@ -30,6 +35,30 @@ func Read(reader array.RecordReader) (*Answer, error) {
 		a.Add(reader.RecordBatch())
 	}
 	return a, reader.Err()
+}
+
+// OfKernel runs a query on one kernel, and gives the result the types that clients get.
+func OfKernel(ctx context.Context, k *kernel.Kernel, settings kernel.Settings, sql string) (*Answer, error) {
+	output, err := k.Describe(ctx, settings, sql)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := k.Query(ctx, settings, output.Before+sql+output.After)
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	a := &Answer{Schema: output.Schema}
+	for {
+		batch, err := stream.Next()
+		if errors.Is(err, io.EOF) {
+			return a, nil
+		} else if err != nil {
+			return nil, err
+		}
+		a.Add(batch)
+		batch.Release()
+	}
 }
 
 // Begin implements clients.Sink.

@@ -49,7 +49,11 @@ const minShrink = 4
 //
 //	SELECT l.g, sum(r.s) FROM l JOIN (SELECT k, sum(v) AS s FROM r GROUP BY k) AS r ON l.k = r.k GROUP BY l.g
 func (d *distributor) belowJoin(out *ways, n *algebra.Aggregate) {
-	join, ok := n.Input.(*algebra.Join)
+	input := n.Input
+	for list, ok := input.(*algebra.Project); ok && len(list.Items) == 0; list, ok = input.(*algebra.Project) {
+		input = list.Input // the end of a subquery that only chooses columns
+	}
+	join, ok := input.(*algebra.Join)
 	if !ok || join.Kind != algebra.Inner && join.Kind != algebra.Left || join.Lateral() || d.Varies(join) || !n.OfPlainValues(join.Kind == algebra.Left) {
 		return
 	}
@@ -75,7 +79,7 @@ func (d *distributor) belowJoin(out *ways, n *algebra.Aggregate) {
 	if len(partial.all) == 0 {
 		return
 	}
-	left, whole := d.planned[join.Left], d.planned[n.Input]
+	left, whole := d.planned[join.Left], d.planned[input]
 	joined := &ways{Estimate: whole.With(max(whole.Rows*partial.Rows/max(side.Rows, 1), 1)), need: phases.Final.Uses()}
 	d.pairJoin(joined, join, left, partial)
 	d.merge(out, phases, func(merged *ways) { d.aggregate(merged, phases.Final, joined, algebra.NoOrder) })

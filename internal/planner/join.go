@@ -209,9 +209,35 @@ func (d *distributor) keysIn(kept *draft, key algebra.Scalar) *way {
 //	small LEFT JOIN (FROM large WHERE k IN (SELECT k FROM small)) AS large ON small.k = large.k
 func (d *distributor) reduced(right *ways, by link, share float64, keys *way) *ways {
 	reduced := &ways{Estimate: right.With(right.Rows * share), need: right.need, duplicatesIgnored: right.duplicatesIgnored}
+	if d.groupedBy(right.node, by.right) {
+		// Dropping rows before they are grouped spares making their groups.
+		in := d.reduced(d.planned[right.node.Inputs()[0]], by, share, keys)
+		switch n := right.node.(type) {
+		case *algebra.Project:
+			d.project(reduced, n, in)
+		case *algebra.Filter:
+			d.filter(reduced, n, in)
+		case *algebra.Aggregate:
+			d.aggregate(reduced, n, in, algebra.NoOrder)
+		}
+		return reduced
+	}
 	test := &algebra.Apply{Result: by.left.Refs[0], Value: by.right, Operator: "="}
 	for _, w := range right.where(isSpread) {
 		reduced.add(d.over(test, right.Rows*(missCost+share*probeCost), w, keys))
 	}
 	return reduced
+}
+
+// groupedBy reports whether n is an aggregate that has value among its keys, or only filters and computes above one.
+func (d *distributor) groupedBy(n algebra.Node, value algebra.Scalar) bool {
+	switch n := n.(type) {
+	case *algebra.Project, *algebra.Filter:
+		return !d.Varies(n) && d.groupedBy(n.Inputs()[0], value)
+	case *algebra.Aggregate:
+		key := algebra.AsColumn(value.Expr)
+		return n.Sets == nil && slices.Contains(n.Keys, key) && !d.hasEqualValuesThatDiffer(key) &&
+			algebra.OrderOf(n.Input) != algebra.SortOrder && slices.ContainsFunc(d.planned[n.Input].all, isSpread)
+	}
+	return false
 }
