@@ -34,7 +34,7 @@ func totalsAbove(table string, least expr.Expression) proto.Message {
 	id := must(b.RootFieldRef(scan, 0))
 	filtered := must(b.Filter(scan, must(b.ScalarFn(urn+"comparison", "gt", nil, id, least))))
 	grouping := b.GetRelBuilder().AggregateRel(filtered, []plan.AggRelMeasure{b.Measure(must(b.AggregateFn(urn+"arithmetic", "sum", nil, id)), nil)})
-	must(0, grouping.AddGroupingSet([]uint32{grouping.AddExpression(must(b.RootFieldRef(filtered, 1)))}))
+	grouping.AddGroupingSet([]uint32{grouping.AddExpression(must(b.RootFieldRef(filtered, 1)))})
 	grouped := must(grouping.Build())
 	return must(must(b.Plan(must(b.Sort(grouped, must(b.SortFields(grouped, 0))...)), []string{"file", "total"})).ToProto())
 }
