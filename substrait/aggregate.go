@@ -1,7 +1,6 @@
 package substrait
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 
@@ -52,8 +51,9 @@ func (c *converter) aggregate(a *pb.AggregateRel) block {
 	if len(keys) > 0 || len(sets) > 1 {
 		s.GroupBy, s.GroupSets = grouped.GroupBy, grouped.GroupSets
 	}
-	if len(sets) == 1 {
-		b.groups = grouping{cmp.Or(below.subquery, s), below.sources, len(keys)}.renamed(keys, b.fields)
+	if s.GroupSets == nil && slices.ContainsFunc(fields, value.isNull) {
+		// A measure that became a constant would not make one row of many.
+		s.Having = op(fn("count_star"), ">=", number(0))
 	}
 	return b
 }
@@ -66,8 +66,7 @@ type precomputed struct {
 	// known has the columns by the text of their expressions.
 	known map[string]sqltree.Expr
 	// sources has the expression of each column.
-	sources  map[sqltree.Expr]sqltree.Expr
-	subquery *sqltree.Select
+	sources map[sqltree.Expr]sqltree.Expr
 }
 
 // over returns the block to group. That is the input itself if nothing is
@@ -76,9 +75,7 @@ func (p *precomputed) over(input block) block {
 	unused := input.columns()
 	for _, item := range p.items {
 		if !unused[item.Expr] {
-			query := input.query(p.items)
-			p.subquery = query.Body.(*sqltree.Select)
-			return block{from: &sqltree.Derived{Query: query, Alias: sqltree.Alias{Name: p.alias}}}
+			return block{from: &sqltree.Derived{Query: input.query(p.items), Alias: sqltree.Alias{Name: p.alias}}}
 		}
 		delete(unused, item.Expr)
 	}

@@ -32,6 +32,10 @@ func (c *converter) cast(e *pb.Expression_Cast) value {
 	if c.castTruncates && to.kind.isInteger() && (v.kind.isFloat() || v.kind == decimal) {
 		v.expr = fn("trunc", v.expr)
 	}
+	if c.castTruncates && to.kind.isInteger() && v.kind == text {
+		// The kernel would round a fraction, so one is spoilt.
+		v.expr = when(fn("regexp_matches", v.expr, sqltree.String(`[.eE]`)), op(v.expr, "||", sqltree.String(" (not an integer)")), v.expr)
+	}
 	finer := v.kind != date && (!v.kind.hasPrecision() || v.precision > to.precision)
 	if to.kind.hasPrecision() && to.precision < nanos && finer && !v.isNull() {
 		v = c.floorTime(v, to, how)
@@ -85,6 +89,9 @@ func (c *converter) exactly(v value, to dataType) value {
 
 func (c *converter) reshape(v value, to dataType, how conversion) value {
 	c.spend(1)
+	if how == orNull {
+		v.digits = 0 // a wrong bound must not turn a value into NULL
+	}
 	result := to.of(v.expr)
 	switch {
 	case v.isNull():
@@ -107,6 +114,13 @@ func (c *converter) reshape(v value, to dataType, how conversion) value {
 	case v.kernelName() == to.kernelName():
 		result.digits = v.digits
 		return result
+	case v.kind == timestamp && to.kind == timestamp && to.precision < v.precision && how == byName:
+		narrowed := cast(v.expr, to)
+		return to.of(sqltree.Unless(op(narrowed, "<>", v.expr), "a timestamp has more digits than the base_schema allows", narrowed))
+	case v.kind == timestamp && to.kind == date && v.precision > micros:
+		v = dropNanos(v) // the kernel would round up to the next day
+	case v.kind.isMoment() && to.kind == timeOfDay && to.precision > micros && v.precision <= micros:
+		v.expr = sqltree.CastTo(v.expr, "TIME")
 	case v.kind == text && to.kind == binary:
 		return to.of(fn("encode", v.expr))
 	case v.kind == binary && to.kind == text && how == orNull:

@@ -29,9 +29,7 @@ type converter struct {
 	path        path
 	depth, work int
 	// names counts the names that have been given out, so that each is unique.
-	names int
-	// windows counts the window functions so far.
-	windows int
+	names   int
 	weights map[sqltree.Node]int
 
 	// scopes are the rows that expressions can refer to, the innermost last.

@@ -27,6 +27,8 @@ type dialect struct {
 	substringFromZero bool
 	// replacesFirst has regexp_replace change one match, not all.
 	replacesFirst bool
+	// dollarGroups lets a replacement name a group as $1 or ${1}.
+	dollarGroups bool
 	// likeEscape is the escape character of a pattern that names none.
 	likeEscape string
 	// options are what a call means where it sets none.
@@ -41,7 +43,7 @@ func dialectOf(version *pb.Version, hasCommon bool) (d dialect) {
 	switch producer := strings.ToLower(version.GetProducer()); {
 	case strings.HasPrefix(producer, "datafusion"):
 		d = dialect{
-			projectDropsInput: !hasCommon, groupingBits: true, markIsExists: true, castTruncates: true, replacesFirst: true, likeEscape: `\`,
+			projectDropsInput: !hasCommon, groupingBits: true, markIsExists: true, castTruncates: true, replacesFirst: true, dollarGroups: true, likeEscape: `\`,
 			options:   map[string]string{"null_handling": "IGNORE_NULLS", "negative_start": "LEFT_OF_BEGINNING"},
 			functions: skippingNulls,
 		}

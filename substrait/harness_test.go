@@ -26,6 +26,7 @@ CREATE TABLE r AS FROM (VALUES (2, 200), (3, 300), (3, 301), (4, NULL), (NULL, 5
 CREATE TABLE n AS SELECT * FROM (VALUES
 	({'x': 1, 'y y': {'z': 'deep', 'm': 1.5::DECIMAL(4,1)}}, [10, 20, 30], MAP {'one': 1}, [{'p': 1, 'q': 2}], 200::UTINYINT, '{"a":1}'::JSON),
 	(NULL, NULL, NULL, NULL, NULL, NULL)) AS v(st, li, ma, ls, u, j);
+CREATE TABLE odd AS SELECT 1 AS x, 2 AS "X", TIMESTAMP '2024-01-31 23:59:59.999' AS whole, TIMESTAMP '2024-01-31 23:59:59.999999' AS fine;
 CREATE TABLE money AS FROM (VALUES (9999999999999.99::DECIMAL(15,2), 0.07::DECIMAL(15,2))) AS v(large, small)`
 
 // A bench runs plans on one kernel.
@@ -42,7 +43,7 @@ func newBench(t testing.TB) *bench {
 		err = k.Exec(t.Context(), tables)
 	}
 	b := &bench{t, k, map[string]substrait.Table{}}
-	for _, name := range []string{"l", "r", "n", "money"} {
+	for _, name := range []string{"l", "r", "n", "odd", "money"} {
 		names, types, describeErr := k.Columns(t.Context(), kernel.Settings{}, "FROM "+name)
 		table := substrait.Table{Path: []string{name}, Largest: func(column int) float64 { return []float64{math.Inf(1), 0.07}[min(column, 1)] }}
 		for j := range names {

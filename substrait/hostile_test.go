@@ -85,8 +85,8 @@ func TestLimits(t *testing.T) {
 		{plan(repeated(190, r, func(input string) string {
 			return rel("project", input, emit(2, 1), `"expressions": `+list(absolute(ref(0))))
 		})), "FROM r"},
-		{plan(filter(l, repeated(1000, call("equal", ref(0), i32(6)), func(e string) string { return call("or", e, call("equal", ref(0), i32(-1))) }))), "FROM l WHERE k = 6"},
-		{plan(measures(numbers(slices.Repeat([]string{"1"}, 20_000)...), measure("count"))), "SELECT 20000::BIGINT"},
+		{plan(filter(l, repeated(1300, call("equal", ref(0), i32(6)), func(e string) string { return call("or", e, call("equal", ref(0), i32(-1))) }))), "FROM l WHERE k = 6"},
+		{plan(measures(numbers(slices.Repeat([]string{"1"}, 90_000)...), measure("count"))), "SELECT 90000::BIGINT"},
 		{values(repeated(201, i32(-1), absolute)), "!nest more than 200 deep"},
 		{values(repeated(5000, i32(-1), absolute)), "!nest more than 4000 deep"},
 		{string(binary(values(repeated(2000, i32(-1), absolute)))), "!nest more than 4000 deep"},

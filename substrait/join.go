@@ -88,9 +88,6 @@ func (c *converter) join(left, right block, spec joinSpec) (b block) {
 	if side == "RIGHT" {
 		kept, other = right, left
 	}
-	if kind == "SEMI" || kind == "ANTI" {
-		correlate(kept, other, on)
-	}
 	switch kind {
 	case "SEMI":
 		b = kept.filtered(exists(other.filtered(on)))

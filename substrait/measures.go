@@ -112,7 +112,7 @@ func average(f *call) value {
 	f.overflow() // the mean lies between the values
 	t := dataType{kind: fp64}
 	if x.kind == decimal {
-		t = decimalOf(min(x.precision+4, maxPrecision), min(x.scale+4, maxPrecision-x.precision+x.scale))
+		t = decimalOf(min(x.precision+4, maxPrecision), min(x.scale+4, maxPrecision))
 	}
 	total, rows := f.aggregate("sum", x.expr), f.aggregate("count", x.expr)
 	switch t = f.declaredOr(t, kind.isNumber); {

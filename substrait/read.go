@@ -72,6 +72,10 @@ func (c *converter) namedTable(name []string, schema *pb.NamedStruct) block {
 		if !found {
 			c.invalid("table %s has no column %q%s", strings.Join(table.Path, "."), name, spelling.Hint(name, names))
 		}
+		// The kernel tells names apart that differ only in case by numbering the later ones.
+		if name != names[j] && slices.Contains(names, name+"_1") {
+			c.invalid("%q may be the column %q or %q of %s, whose names ignore case", name, names[j], name+"_1", strings.Join(table.Path, "."))
+		}
 		column := value{expr: columnOf(alias, names[j]), dataType: c.kernelType(table.Columns[j].Type)}
 		if column.kind.isExact() {
 			column.digits = column.digitsFor(table.Largest(j))

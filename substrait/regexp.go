@@ -1,13 +1,17 @@
 package substrait
 
-import "github.com/roost-sql/roost/internal/sqltree"
+import (
+	"strings"
+
+	"github.com/roost-sql/roost/internal/sqltree"
+)
 
 // regexpFunctions take RE2's syntax, which is ICU's without lookaround and backreferences.
 var regexpFunctions = functionTable{
 	"regexp_match_substring":     {takes: "string string integer? integer? integer?", build: regexpMatch},
 	"regexp_match_substring_all": {takes: "string string integer integer", build: func(f *call) value { return f.strings(f.matches(2, 3)) }},
 	"regexp_count_substring":     {takes: "string string integer?", build: func(f *call) value { return bigint(fn("len", f.matches(2, 3))) }},
-	"regexp_replace":             {takes: "string string string integer? integer?", build: regexpReplace},
+	"regexp_replace":             {takes: "string string string any? integer?", build: regexpReplace},
 	"regexp_string_split":        {takes: "string string", build: func(f *call) value { return f.strings(fn("string_split_regex", f.args[0].expr, f.pattern())) }},
 	"regexp_like":                {takes: "string string", build: matching("", false)},
 	"regex_match":                {takes: "string string", build: matching("", false)},
@@ -47,6 +51,19 @@ func regexpMatch(f *call) value {
 
 func regexpReplace(f *call) value {
 	all := !f.replacesFirst
+	if len(f.args) > 3 && !f.args[3].kind.isInteger() && !f.args[3].isNull() {
+		// DataFusion and DuckDB have flags where the specification has a position.
+		flags, constant := f.args[3].text()
+		if !constant || len(f.args) > 4 || strings.Trim(flags, "gi") != "" {
+			f.unsupported("regexp_replace() with flags other than the constants g and i")
+		}
+		if all, f.args = strings.Contains(flags, "g"), f.args[:3]; strings.Contains(flags, "i") {
+			f.choices["case_sensitivity"] = []string{"CASE_INSENSITIVE"}
+		}
+	}
+	if f.dollarGroups {
+		f.args[2].expr = fn("regexp_replace", f.args[2].expr, sqltree.String(`\$(?:(\d)|\{(\d)\})`), sqltree.String(`\\\1\2`), sqltree.String("g"))
+	}
 	if len(f.args) == 5 {
 		occurrence, constant := f.args[4].integer()
 		if all = occurrence == 0; !constant || occurrence != 0 && occurrence != 1 {

@@ -35,7 +35,7 @@ var stringFunctions = functionTable{
 	"repeat":        {takes: "string integer", build: kernel("repeat", text)},
 	"reverse":       {takes: "string", build: kernel("reverse", text)},
 	"translate":     {takes: "string string string", build: kernel("translate", text)},
-	"split_part":    {takes: "string string integer", build: kernel("split_part", text)},
+	"split_part":    {takes: "string string integer", build: splitPart},
 	"string_split":  {takes: "string string", build: func(f *call) value { return f.strings(fn("string_split", exprsOf(f.args)...)) }},
 
 	"trim":   {takes: "string string?", build: trimming("trim")},
@@ -238,4 +238,11 @@ func center(f *call) value {
 	}
 	half := sqltree.CastTo(op(op(fn("length", s), "+", length), "//", number(2)), "INTEGER")
 	return textual(when(op(fn("length", s), ">=", length), s, fn(far, fn(near, s, half, filler), length, filler)))
+}
+
+// splitPart does not split at an empty separator, where the kernel takes each character.
+func splitPart(f *call) value {
+	whole, separator, position := f.args[0].expr, f.args[1].expr, f.args[2].expr
+	unsplit := fn("repeat", whole, sqltree.CastTo(op(fn("abs", position), "=", number(1)), "INTEGER"))
+	return textual(when(op(separator, "=", sqltree.String("")), unsplit, fn("split_part", whole, separator, position)))
 }

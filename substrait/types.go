@@ -51,6 +51,14 @@ var integers = map[kind]struct {
 	u8: {8, 3, ""}, u16: {16, 5, ""}, u32: {32, 10, ""}, u64: {64, 20, ""},
 }
 
+// fits reports whether an integer type has this value.
+func (k kind) fits(n int64) bool {
+	if k.isSigned() {
+		return n>>(integers[k].bits-1) == n>>63
+	}
+	return n >= 0 && n>>integers[k].bits == 0
+}
+
 func (k kind) isInteger() bool    { return integers[k].bits > 0 }
 func (k kind) isSigned() bool     { return integers[k].unsigned != "" }
 func (k kind) isFloat() bool      { return k == fp32 || k == fp64 }

@@ -67,7 +67,7 @@ func (v value) text() (string, bool) {
 // integer returns the value of an integer constant.
 func (v value) integer() (int64, bool) {
 	if literal := literalIn(v.expr); literal != nil && v.kind.isInteger() {
-		if n, err := strconv.ParseInt(literal.Text, 10, 64); err == nil {
+		if n, err := strconv.ParseInt(literal.Text, 10, 64); err == nil && v.kind.fits(n) {
 			return n, true
 		}
 	}

@@ -38,7 +38,6 @@ func (c *converter) over(field string, partitions []*pb.Expression, sorts []*pb.
 func (c *converter) window(w windowCall, over sqltree.Window) value {
 	f := c.newCall(w, windowFunctions, aggregateFunctions)
 	c.checkPhase(w.GetPhase())
-	c.windows++
 	// Before there was a bounds type, bounds counted rows.
 	if over.Unit = "ROWS"; w.GetBoundsType() == pb.Expression_WindowFunction_BOUNDS_TYPE_RANGE {
 		over.Unit = "RANGE"
@@ -88,6 +87,9 @@ var windowFunctions = functionTable{
 
 func nthValue(f *call) value {
 	n := f.args[1].expr
+	if offset, _ := f.args[1].integer(); offset < 0 && f.choices["on_domain_error"] == nil {
+		f.unsupported("nth_value() from the end")
+	}
 	if f.option("on_domain_error", "NAN", "ERROR") == "ERROR" {
 		n = sqltree.Unless(sqltree.Or(isNull(n), sqltree.Binary(n, "<", sqltree.Int(1))), "nth_value() needs a positive offset", n)
 	}
@@ -97,9 +99,9 @@ func nthValue(f *call) value {
 func shifting(name string) builder {
 	return func(f *call) value {
 		if len(f.args) == 3 {
-			// The kernel casts the default to the type of the value.
+			// The kernel casts the default to the type of the value. The result may be either, so the value's bound goes.
 			f.args[0] = f.exactly(f.args[0], f.args[0].dataType)
-			f.args[2] = f.exactly(f.args[2], f.args[0].dataType)
+			f.args[2], f.args[0].digits = f.exactly(f.args[2], f.args[0].dataType), 0
 		}
 		return picking(name)(f)
 	}

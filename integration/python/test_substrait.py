@@ -36,6 +36,9 @@ DATAFUSION = [
     "SELECT a FROM t EXCEPT SELECT k FROM o",
     "SELECT * FROM (VALUES (1, 'a'), (2, NULL)) AS v(x, y)",
     "SELECT a FROM t WHERE false",
+    "SELECT avg(x) FROM (SELECT sum(m) AS x FROM t WHERE id < 4 GROUP BY id)",
+    "SELECT id, regexp_replace(s, '(a)', '[$1${1}]'), regexp_replace(s, '[AB]', 'x', 'gi'), split_part(s, '', 1),"
+    " split_part(s, '', 2), try_cast(cast(f AS VARCHAR) AS INT), cast(ts AS TIME) FROM t",
 ]
 # DataFusion writes no outer reference, so these need its optimizer.
 DATAFUSION_OPTIMIZED = [
