@@ -90,7 +90,7 @@ func (e *embedded) close() {
 	_ = e.connector.Close()
 }
 
-// A server is another process, queried through Go ADBC with "cache-control: no-cache".
+// A server is another process, queried through Go ADBC, at first with "cache-control: no-cache".
 type server struct {
 	*process.Server
 	database   adbc.Database
@@ -143,18 +143,27 @@ func startServer(ctx context.Context, state string, env []string, program string
 	if s.Server, err = process.Start(env, program, args...); err != nil {
 		return nil, err
 	}
-	s.database, err = adbcflightsql.NewDriver(memory.DefaultAllocator).NewDatabase(map[string]string{
-		adbc.OptionKeyURI: s.Location,
-		adbcflightsql.OptionRPCCallHeaderPrefix + "cache-control": "no-cache",
-	})
+	s.database, err = adbcflightsql.NewDriver(memory.DefaultAllocator).NewDatabase(map[string]string{adbc.OptionKeyURI: s.Location})
 	if err == nil {
 		s.connection, err = s.database.Open(ctx)
+	}
+	if err == nil {
+		err = s.allowReuse(false)
 	}
 	if err != nil {
 		s.Kill()
 		return nil, err
 	}
 	return s, nil
+}
+
+// allowReuse drops the header, or puts it back.
+func (s *server) allowReuse(allowed bool) error {
+	return s.setOption(adbcflightsql.OptionRPCCallHeaderPrefix+"cache-control", map[bool]string{false: "no-cache"}[allowed])
+}
+
+func (s *server) setOption(name, value string) error {
+	return s.connection.(adbc.PostInitOptions).SetOption(name, value)
 }
 
 func (s *server) query(ctx context.Context, sql string, visit func(arrow.RecordBatch)) error {

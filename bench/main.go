@@ -42,6 +42,9 @@ var sections = []struct {
 	{"tpcds", (*bench).tpcds},
 	{"scale", (*bench).scale},
 	{"substrait", (*bench).substrait},
+	{"repeat", (*bench).repeat},
+	{"append", (*bench).appends},
+	{"miss", (*bench).miss},
 	{"spill", (*bench).spill},
 	{"planning", (*bench).planning},
 	{"transfer", (*bench).transfer},
@@ -54,7 +57,7 @@ func main() {
 	flag.StringVar(&b.workDir, "dir", "bin/bench", "folder for the data, which is kept, and for caches")
 	scale := flag.Float64("scale", 3, "TPC-H scale factor")
 	flag.IntVar(&b.rounds, "rounds", 3, "repetitions; figures are medians")
-	only := flag.String("only", "", "comma-separated sections to run: cold, warm, tpcds, scale, substrait, spill, planning, transfer, latency")
+	only := flag.String("only", "", "comma-separated sections to run: cold, warm, tpcds, scale, substrait, repeat, append, miss, spill, planning, transfer, latency")
 	stock := flag.String("stock", "", "serve this lake as the stock server (used by the benchmark itself)")
 	flag.Parse()
 

@@ -68,7 +68,35 @@ func (b *bench) transfer(ctx context.Context) error {
 	b.report.speedup("1 GB to the client, warm, against stock", median(whole[roost]), median(whole[stock]), target{atLeast: 1.4})
 	b.report.speedup("1 GB to the client, no cache, against stock", median(whole[uncached]), median(whole[stock]), target{})
 	b.report.share("1 GB, first batch against the whole", median(first[roost]), median(whole[roost]), target{atMost: 0.05})
-	return b.transferMemory(ctx, roost, uncached, stock)
+	if err := b.transferMemory(ctx, roost, uncached, stock); err != nil {
+		return err
+	}
+	return b.transferAgain(ctx, roost, stock)
+}
+
+// transferAgain measures what keeping a large result costs, and what it saves.
+func (b *bench) transferAgain(ctx context.Context, roost, stock *server) error {
+	var off, missed, repeated, theirs []time.Duration
+	for round := range 2*b.rounds - 1 {
+		// Order keys come eight in a row and then skip 24, so each of these is new but has the same rows.
+		sql := fmt.Sprint(gigabyteQuery, " AND l_orderkey <> ", 8+round%24)
+		for _, turn := range []struct {
+			server *server
+			reuse  bool
+			times  *[]time.Duration
+		}{{stock, false, &theirs}, {roost, false, &off}, {roost, true, &missed}, {roost, true, &repeated}} {
+			reuseErr := turn.server.allowReuse(turn.reuse)
+			took, err := timed(ctx, turn.server, sql, ignore)
+			if err = errors.Join(err, reuseErr); err != nil {
+				return err
+			}
+			*turn.times = append(*turn.times, took)
+		}
+	}
+	fmt.Printf("stock %.2f s; Roost with reuse off %.2f s, a miss %.2f s, a repeat %.2f s\n", seconds(theirs), seconds(off), seconds(missed), seconds(repeated))
+	b.report.speedup("1 GB repeated, against stock", median(repeated), median(theirs), target{atLeast: 2.8})
+	b.report.share("1 GB, a miss against reuse off", median(missed), median(off), target{atMost: 1.05})
+	return sameDigests(ctx, []*server{stock, roost, roost})
 }
 
 // transferMemory compares the peaks for 1 GB and for all of lineitem. The warm

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -119,12 +120,16 @@ func header(ctx context.Context, name string) string {
 	return ""
 }
 
-// hasHeader reports whether a comma-separated header lists a value.
-func hasHeader(ctx context.Context, name, value string) bool {
-	for item := range strings.SplitSeq(strings.Join(metadata.ValueFromIncomingContext(ctx, name), ","), ",") {
-		if strings.EqualFold(strings.TrimSpace(item), value) {
-			return true
+// listHeader returns the items of a comma-separated header.
+func listHeader(ctx context.Context, name string) (items []string) {
+	for _, line := range metadata.ValueFromIncomingContext(ctx, name) {
+		for item := range strings.SplitSeq(line, ",") {
+			items = append(items, strings.TrimSpace(item))
 		}
 	}
-	return false
+	return items
+}
+
+func hasHeader(ctx context.Context, name, value string) bool {
+	return slices.ContainsFunc(listHeader(ctx, name), func(item string) bool { return strings.EqualFold(item, value) })
 }

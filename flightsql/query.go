@@ -3,6 +3,7 @@ package flightsql
 import (
 	"context"
 	"encoding/json"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/flight/flightsql"
@@ -12,8 +13,10 @@ import (
 
 // appMetadata is the JSON in FlightInfo.app_metadata.
 type appMetadata struct {
-	QueryID string `json:"query_id"`
-	// Cache is about reusing results, which Roost does not keep: "miss" or "bypass".
+	QueryID     string `json:"query_id"`
+	ETag        string `json:"etag"`
+	NotModified bool   `json:"not_modified"`
+	// Cache is "hit", "miss" or "bypass".
 	Cache string `json:"cache"`
 }
 
@@ -25,14 +28,19 @@ func planOf(plan flightsql.SubstraitPlan) coordinator.Statement {
 }
 
 func (h *handlers) execute(ctx context.Context, descriptor *flight.FlightDescriptor, request coordinator.Request) (*flight.FlightInfo, error) {
-	request.Session = sessionOf(ctx)
+	request.Session, request.NoCache = sessionOf(ctx), hasHeader(ctx, "cache-control", "no-cache")
+	for _, etag := range listHeader(ctx, "if-none-match") {
+		request.KnownETags = append(request.KnownETags, strings.Trim(strings.TrimPrefix(etag, "W/"), `"`)) // as HTTP writes them
+	}
 	result, err := h.coordinator.Execute(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	about := appMetadata{QueryID: result.QueryID, Cache: "miss"}
-	if hasHeader(ctx, "cache-control", "no-cache") {
+	about := appMetadata{QueryID: result.QueryID, ETag: result.ETag, NotModified: result.NotModified, Cache: "miss"}
+	if request.NoCache {
 		about.Cache = "bypass"
+	} else if result.Reused {
+		about.Cache = "hit"
 	}
 	// ADBC needs the schema to read several endpoints, and takes 0 records literally.
 	info := &flight.FlightInfo{FlightDescriptor: descriptor, Schema: result.Schema, Ordered: result.Ordered, TotalRecords: -1, TotalBytes: -1}

@@ -20,7 +20,7 @@ func TestShortQueriesPassLongOnesAndTheQueueIsBounded(t *testing.T) {
 	l.numbered("t", 2, 100)
 	location := serve(t, l.dir, "--threads=1", "--max-running=1", "--max-queued=3").location
 	as := func(user string) *client {
-		return connect(t, location, map[string]string{adbc.OptionKeyUsername: user, adbc.OptionKeyPassword: "any"})
+		return connect(t, location, map[string]string{adbc.OptionKeyUsername: user, adbc.OptionKeyPassword: "any"}).withoutReuse()
 	}
 	greedy, other := as("greedy"), as("other")
 	ctx, abandon := context.WithCancel(t.Context())
@@ -46,7 +46,7 @@ func TestBurstIsServedAsFarAsTheQueueAllows(t *testing.T) {
 	var burst sync.WaitGroup
 	var served atomic.Int32
 	for range 10 {
-		client := c.client()
+		client := c.client().withoutReuse()
 		burst.Go(func() {
 			if _, err := client.try("SELECT count(*) FROM (" + ordersWithBuyers + ")"); err == nil {
 				served.Add(1)

@@ -55,7 +55,7 @@ func TestDamagedCacheCostsOnlyTime(t *testing.T) {
 	l := newLake(t)
 	l.numbered("t", 3, 30000)
 	c := startCluster(t, l, 1)
-	client := c.client()
+	client := c.client().withoutReuse()
 	scribble := func(path string) error {
 		content := must(os.ReadFile(path))
 		for i := len(content) / 3; i < len(content); i += 101 {
@@ -87,7 +87,7 @@ func TestCacheFillsWithTheColumnsInUse(t *testing.T) {
 	l := newLake(t)
 	l.numbered("t", 4, 50000)
 	l.settle()
-	client := serve(t, l.dir)
+	client := serve(t, l.dir).withoutReuse()
 
 	client.wantReads("SELECT sum(id) FROM t", 0, 4)
 	client.awaitFills()
@@ -118,7 +118,7 @@ func TestAppendsAreCompacted(t *testing.T) {
 	}
 	spare.settle()
 	check(t, os.Mkdir(l.path("t"), 0o755))
-	client := serve(t, l.dir)
+	client := serve(t, l.dir).withoutReuse()
 	for i := range 12 {
 		check(t, os.Rename(spare.path(fmt.Sprint(i)), l.path(fmt.Sprintf("t/%d", i))))
 		client.wantReads("SELECT sum(id) FROM t", int64(i), 1)
@@ -139,7 +139,7 @@ func TestCacheStaysWithinItsBudget(t *testing.T) {
 	l.numbered("huge", 10, 50000)
 	const budget = 10_000_000
 	c := startCluster(t, l, 1, fmt.Sprint("ROOST_CACHE_SIZE=", budget))
-	client := c.client()
+	client := c.client().withoutReuse()
 	withinBudget := func() {
 		t.Helper()
 		client.awaitFills()
@@ -165,7 +165,7 @@ func TestCacheStaysWithinItsBudget(t *testing.T) {
 func TestPartsOfSegments(t *testing.T) {
 	l := newLake(t)
 	l.write("t/big.parquet", "SELECT range AS id, range // 2048 AS part, hash(range) AS h, range AS rowid FROM range(2048 * 100)", "ROW_GROUP_SIZE 2048")
-	client := startCluster(t, l, 2, "ROOST_SPLIT_SIZE=1KB").client()
+	client := startCluster(t, l, 2, "ROOST_SPLIT_SIZE=1KB").client().withoutReuse()
 	random := rand.New(rand.NewPCG(1, 2))
 	for round := range 2 {
 		for _, wanted := range []int{1, 3, 40, 90} {
@@ -188,7 +188,7 @@ func TestPartsOfSegments(t *testing.T) {
 func TestRowsKeepTheirFilesOrder(t *testing.T) {
 	l := newLake(t)
 	l.numbered("t", 40, 3)
-	client := serve(t, l.dir)
+	client := serve(t, l.dir).withoutReuse()
 	rewrite := func(every int) {
 		client.query("CALL system.warm('t')")
 		for i := 1; i < 40; i += every {
@@ -207,7 +207,7 @@ func TestOtherFailuresSpareTheCache(t *testing.T) {
 	l := newLake(t)
 	l.numbered("t", 2, 1000)
 	c := startCluster(t, l, 1, "ROOST_MEMORY=100MB", "ROOST_THREADS=2")
-	client := c.client()
+	client := c.client().withoutReuse()
 	client.query("CALL system.warm('t')")
 	const spills = "SELECT count(DISTINCT hash(id, range)) FROM t, range(4000)"
 	temp := filepath.Join(c.state, "cache/worker-0/tmp")

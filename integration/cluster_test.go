@@ -82,6 +82,18 @@ func (c *cluster) addWorker(flags ...string) {
 
 func (c *cluster) client() *client { return connect(c.t, c.coordinator.Location, nil) }
 
+// restart kills every process, and starts as many on the same state.
+func (c *cluster) restart() {
+	workers := c.workers
+	for _, server := range append(workers, c.coordinator) {
+		server.Kill()
+	}
+	c.coordinator, c.workers = start(c.t, c.env, "coordinator", c.lake), nil
+	for range workers {
+		c.addWorker()
+	}
+}
+
 // A client is Go ADBC with its default options.
 type client struct {
 	t        testing.TB
@@ -107,6 +119,12 @@ func tryConnect(t testing.TB, location string, options map[string]string) (*clie
 	}
 	t.Cleanup(func() { connection.Close() })
 	return &client{t, location, connection}, nil
+}
+
+// withoutReuse makes every later query do all its work, for tests that look at that.
+func (c *client) withoutReuse() *client {
+	check(c.t, c.Connection.(adbc.PostInitOptions).SetOption(adbcflightsql.OptionRPCCallHeaderPrefix+"cache-control", "no-cache"))
+	return c
 }
 
 // open starts a query, prepared if it has parameters.

@@ -200,7 +200,7 @@ func TestLimitStopsTheWork(t *testing.T) {
 	l := newLake(t)
 	l.numbered("t", 30, 3000)
 	l.settle()
-	client := serve(t, l.dir, "--threads", "1")
+	client := serve(t, l.dir, "--threads", "1").withoutReuse()
 	client.want("SELECT range FROM range(1000000000000) LIMIT 2", "0;1")
 	// Reading the last file would raise the error.
 	client.want("SELECT CASE WHEN file < 29 THEN id ELSE error('read too far') END FROM t LIMIT 2", "0;1")

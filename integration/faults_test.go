@@ -15,6 +15,7 @@ import (
 	adbcflightsql "github.com/apache/arrow-adbc/go/adbc/driver/flightsql"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/flight/flightsql"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/roost-sql/roost/internal/answer"
 )
@@ -86,7 +87,7 @@ func TestWorkerKilledOrFrozenAtARandomMoment(t *testing.T) {
 	l := newLake(t)
 	l.writeOrders()
 	c := startCluster(t, l, 3, append(spreadOut, "ROOST_WORKER_TIMEOUT=1s")...)
-	client := c.client()
+	client := c.client().withoutReuse()
 	r := &reader{t: t, coordinator: dial(t, c.coordinator.Location), workers: map[string]*flightsql.Client{}}
 	queries := []string{
 		ordersWithBuyers,
@@ -121,6 +122,10 @@ func TestWorkerKilledOrFrozenAtARandomMoment(t *testing.T) {
 			}
 		})
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+		// Every third trial may be given what an earlier one left in the caches.
+		if trial%3 > 0 {
+			ctx = metadata.AppendToOutgoingContext(ctx, "cache-control", "no-cache")
+		}
 		got, begun, err := r.read(ctx, queries[q])
 		if err == nil {
 			err = got.Diff(expected[q], false)
@@ -154,7 +159,7 @@ func TestDriverGetsALostEndpointFromTheCoordinator(t *testing.T) {
 	l := newLake(t)
 	l.writeOrders()
 	c := startCluster(t, l, 3, spreadOut...)
-	client := c.client()
+	client := c.client().withoutReuse()
 	statement := must(client.NewStatement())
 	defer statement.Close()
 	check(t, statement.SetSqlQuery(ordersWithBuyers))

@@ -56,24 +56,29 @@ var generatedTables = []struct {
 }
 
 func (l *lake) writeGeneratedTables() {
-	for seed, table := range generatedTables {
+	for i, table := range generatedTables {
 		for file := range table.files {
-			pick := func(salt, values int) string {
-				return fmt.Sprintf("(hash(range, %d) %% %d)::INTEGER", 10*seed+salt, values)
-			}
-			query := fmt.Sprintf(`SELECT range + %s AS id,
-				(CASE WHEN %s > 0 THEN least(%s, 7) - 3 END)::%s AS k,
-				(CASE WHEN %s > 0 THEN %s / 4 END)::DECIMAL(9,2) AS v,
-				[NULL, 'ant', 'Ant', 'bee', 'BEE', 'cat', 'çat', ''][%s + 1] AS s,
-				(CASE WHEN %s > 0 THEN DATE '2020-01-01' + (range // 8)::INTEGER END)::%s AS t
-				FROM range(%d, %d)`,
-				pick(0, max(5-4*seed, 1)), pick(1, 8), pick(2, 12), table.key, pick(3, 6), pick(4, 40), pick(5, 8), pick(6, 9), table.moment, file*table.rows, (file+1)*table.rows)
-			l.write(fmt.Sprintf("%s/part-%d.parquet", table.name, file), query)
+			l.write(fmt.Sprintf("%s/part-%d.parquet", table.name, file), generatedRows(i, file))
 			if file == 1 {
-				l.write(table.name+"/part-9.parquet", query+" LIMIT 0")
+				l.write(table.name+"/part-9.parquet", generatedRows(i, file)+" LIMIT 0")
 			}
 		}
 	}
+}
+
+// generatedRows is the query for one file of one of generatedTables.
+func generatedRows(position, file int) string {
+	table := generatedTables[position]
+	pick := func(salt, values int) string {
+		return fmt.Sprintf("(hash(range, %d) %% %d)::INTEGER", 10*position+salt, values)
+	}
+	return fmt.Sprintf(`SELECT range + %s AS id,
+		(CASE WHEN %s > 0 THEN least(%s, 7) - 3 END)::%s AS k,
+		(CASE WHEN %s > 0 THEN %s / 4 END)::DECIMAL(9,2) AS v,
+		[NULL, 'ant', 'Ant', 'bee', 'BEE', 'cat', 'çat', ''][%s + 1] AS s,
+		(CASE WHEN %s > 0 THEN DATE '2020-01-01' + (range // 8)::INTEGER END)::%s AS t
+		FROM range(%d, %d)`,
+		pick(0, max(5-4*position, 1)), pick(1, 8), pick(2, 12), table.key, pick(3, 6), pick(4, 40), pick(5, 8), pick(6, 9), table.moment, file*table.rows, (file+1)*table.rows)
 }
 
 func generate(seed uint64) (sql string, ordered bool) {

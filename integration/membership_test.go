@@ -34,7 +34,7 @@ func TestRestartsKeepIDsAndCaches(t *testing.T) {
 	l := newLake(t)
 	l.numbered("t", 6, 1000)
 	c := startCluster(t, l, 3)
-	client := c.client()
+	client := c.client().withoutReuse()
 	client.want("CALL system.warm('t')", "roost.main.t,6,6000")
 	ids := client.workerIDs()
 
@@ -56,7 +56,7 @@ func TestRestartsKeepIDsAndCaches(t *testing.T) {
 	other.numbered("u", 1, 10)
 	c.coordinator.Kill()
 	c.coordinator = start(t, c.env, "coordinator", l.dir, "extra="+other.dir, "--listen", c.coordinator.Address())
-	client = c.client()
+	client = c.client().withoutReuse()
 	eventually(t, "the workers rejoin", func() bool { return slices.Equal(ids, client.workerIDs()) })
 	client.wantReads("FROM t", 6, 0)
 	client.want("SELECT count(*) FROM extra.u", "10")

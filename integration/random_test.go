@@ -77,19 +77,10 @@ func TestGeneratedQueriesEqualOneKernel(t *testing.T) {
 // compareRandom returns the query's plan. Its tier is "invalid" if one kernel refuses the query.
 func (l *lake) compareRandom(c *client, seed uint64) (plan string) {
 	sql, ordered := generate(seed)
-	want, err := l.answer(l.t.Context(), sql)
-	if err != nil {
+	if valid, err := l.compare(c, sql, ordered); !valid {
 		l.t.Logf("seed %d is invalid: %.150v", seed, err)
 		return "Tier: invalid"
-	}
-	got, err := c.try(sql)
-	if err == nil {
-		if err = got.Diff(want, ordered); err != nil && l.optimizerIsWrong(sql, got, ordered) {
-			l.t.Logf("seed %d: one kernel agrees only with its optimizer off: %s", seed, sql)
-			err = nil
-		}
-	}
-	if err != nil {
+	} else if err != nil {
 		l.t.Errorf("seed %d: %s\n%v", seed, sql, err)
 		return "Tier: failed"
 	}
@@ -98,6 +89,22 @@ func (l *lake) compareRandom(c *client, seed uint64) (plan string) {
 		l.t.Errorf("seed %d: %s\n%s", seed, sql, plan)
 	}
 	return plan
+}
+
+// compare returns how the cluster's answer differs from one kernel's, or why that kernel has none.
+func (l *lake) compare(c *client, sql string, ordered bool) (valid bool, _ error) {
+	want, err := l.answer(l.t.Context(), sql)
+	if err != nil {
+		return false, err
+	}
+	got, err := c.try(sql)
+	if err == nil {
+		if err = got.Diff(want, ordered); err != nil && l.optimizerIsWrong(sql, got, ordered) {
+			l.t.Logf("one kernel agrees only with its optimizer off: %s", sql)
+			err = nil
+		}
+	}
+	return true, err
 }
 
 // optimizerIsWrong asks a second kernel, which does little but push filters down.

@@ -12,7 +12,7 @@ func coldAndWarm(l *lake, c *client, queries ...string) {
 	l.t.Helper()
 	l.agree(c, queries...)
 	c.query("CALL system.warm('t')")
-	if _, source := c.reads(func() { l.agree(c, queries...) }); source != 0 {
+	if _, source := c.withoutReuse().reads(func() { l.agree(c, queries...) }); source != 0 {
 		l.t.Errorf("%d splits were not cached", source)
 	}
 }

@@ -88,7 +88,7 @@ func TestBenchmarkQueriesEqualOneKernel(t *testing.T) {
 					t.Error("the first pass read nothing from the source")
 				}
 				c.awaitFills()
-				if cache, source := pass(c, fmt.Sprintf("%d workers, warm", workers)); cache == 0 || source > cache/10 {
+				if cache, source := pass(c.withoutReuse(), fmt.Sprintf("%d workers, warm", workers)); cache == 0 || source > cache/10 {
 					t.Errorf("the warm pass on %d workers read %d splits from the cache and %d from the source", workers, cache, source)
 				}
 				if workers < 5 {
@@ -111,7 +111,7 @@ var readLine = regexp.MustCompile(`(?m)^ +(?:worker (\S+):|read roost\.main\.(\w
 func TestLargeJoinsShareOutBothTables(t *testing.T) {
 	l, queries := tpcLake(t, tpc.H, 0.1, 256<<10)
 	limit := fmt.Sprint("ROOST_BROADCAST_SIZE=", l.bytesOf("orders")/2)
-	c := startCluster(t, l, 4, limit, "ROOST_DIVIDE_SIZE=256KB", "ROOST_THREADS=1").client()
+	c := startCluster(t, l, 4, limit, "ROOST_DIVIDE_SIZE=256KB", "ROOST_THREADS=1").client().withoutReuse()
 	rows := map[string]int64{}
 	for _, table := range []string{"lineitem", "orders"} {
 		rows[table] = number(textOf(c.query("SELECT count(*) FROM " + table)))

@@ -83,6 +83,11 @@ func (r *round) loneTask(s *stage.Stage, scans []*clusterpb.Scan) *task {
 			largest = slot
 		}
 	}
+	// Rows that are all on one worker need not move.
+	if earlier := s.Reads(); len(earlier) == 1 && !earlier[0].Spread && largest < 0 {
+		t.home = r.of(earlier[0]).tasks[0].home
+		return t
+	}
 	if largest < 0 {
 		t.home = r.Workers[leastLoaded(r.Workers, rand.IntN(len(r.Workers)))].ID
 		return t

@@ -15,6 +15,8 @@ import (
 type Placement struct {
 	TaskID string
 	Member Member
+	// Reused says that its rows are not computed for it.
+	Reused bool
 }
 
 // An endpoint is what it takes to start such a task again.
@@ -31,19 +33,25 @@ func (s *Scheduler) Start(ctx context.Context, q Query) ([]Placement, error) {
 	if err := x.attempt(ctx, nil); err != nil {
 		return nil, err
 	}
-	tasks := x.of(x.last()).tasks
+	if x.Stages = stage.WithoutTables(x.Stages); q.ResultKey != "" {
+		s.results.Put(q.ResultKey, x.clone(), x.size())
+	}
+	return x.publish(), nil
+}
+
+// publish makes endpoints of the last stage's tasks, which have all started.
+func (x *execution) publish() []Placement {
+	tasks, size := x.of(x.last()).tasks, x.size()
 	placements := make([]Placement, len(tasks))
 	for i, t := range tasks {
-		placements[i] = Placement{t.id, t.worker}
+		placements[i] = Placement{t.id, t.worker, t.report.Reused}
 	}
-	x.Stages = stage.WithoutTables(x.Stages)
-	size := x.size()
 	for i, t := range tasks {
 		e := endpoint{x, t, &atomic.Pointer[Placement]{}}
 		e.at.Store(&placements[i])
-		s.endpoints.Put(t.id, e, size/int64(len(tasks)))
+		x.endpoints.Put(t.id, e, size/int64(len(tasks)))
 	}
-	return placements, nil
+	return placements
 }
 
 // size is about the memory that an execution keeps alive.
@@ -130,7 +138,7 @@ func (e endpoint) startAgain(ctx context.Context, failed Placement, cause error)
 	if err := e.attempt(ctx, e.task); err != nil {
 		return err
 	}
-	e.at.Store(&Placement{e.task.id, e.task.worker})
+	e.at.Store(&Placement{TaskID: e.task.id, Member: e.task.worker})
 	return nil
 }
 

@@ -25,6 +25,11 @@ type Query struct {
 	Schema         []byte
 	User, TimeZone string
 	Context        *clusterpb.Context
+	Tables         []string
+	// Reuses lets tasks keep their rows and use those that are kept. ResultKey, if
+	// set, is the same only for queries with the same result.
+	Reuses    bool
+	ResultKey string
 	// Limit, if set, is how long it may run from when it Began.
 	Began time.Time
 	Limit time.Duration
@@ -71,6 +76,9 @@ type task struct {
 	scans []*clusterpb.Scan
 	// home is the worker that the scans were chosen for.
 	home string
+	// key, if set, is the same only for tasks that compute the same. The others are as in clusterpb.Task.
+	key, resultKey string
+	fragment       *clusterpb.Fragment
 
 	worker Member
 	id     string

@@ -69,6 +69,9 @@ func (r *round) ensure(s *stage.Stage) (err error) {
 		if p.tasks, err = r.divide(s); err != nil {
 			return err
 		}
+		if r.Reuses {
+			r.fingerprint(s)
+		}
 	}
 	tasks := missing()
 	err = together(len(tasks), func(i int) error { return r.check(r.run(s, tasks[i])) })
@@ -115,24 +118,15 @@ func (r *round) specify(s *stage.Stage, t *task) (spec *clusterpb.Task, sources 
 	// One worker decides for a stage. If each did, a burst's queries could all be refused somewhere.
 	admitted := r.admitted || t != r.of(s).tasks[0]
 	r.mu.Unlock()
-	spec = &clusterpb.Task{
-		Id: t.id, QueryId: r.attemptID, User: r.User, Admitted: admitted,
-		Text: s.SQL.Text, Slots: s.SQL.Slots, Columns: s.Columns, TimeZone: r.TimeZone, Context: r.Context,
-		Unordered: s.Unordered, Positional: s.Positional, EarlyStopRows: s.EarlyStopRows,
-	}
+	spec = r.identify(t)
+	spec.QueryId, spec.Admitted, spec.TimeZone, spec.Context = r.attemptID, admitted, r.TimeZone, r.Context
+	spec.Text, spec.Slots, spec.Columns, spec.Fragment, spec.Tables = s.SQL.Text, s.SQL.Slots, s.Columns, t.fragment, r.Tables
+	spec.Unordered, spec.Positional, spec.EarlyStopRows = s.Unordered, s.Positional, s.EarlyStopRows
 	if s == r.last() {
-		spec.Schema = r.Schema
-	}
-	if r.Limit > 0 {
-		spec.LimitMicros, spec.RemainingMicros = r.Limit.Microseconds(), time.Until(r.Began.Add(r.Limit)).Microseconds()
+		spec.Schema, spec.ResultKey = r.Schema, t.resultKey
 	}
 	for slot, input := range s.Inputs {
-		given := &clusterpb.Input{Scan: t.scans[slot]}
-		if input == (stage.Input{}) {
-			given.Expression = strconv.Itoa(t.number)
-		} else if input.Ranges != nil {
-			given.Expression = r.of(s).keyMaps[slot].answer(input.Ranges.Question, input.Ranges.Value, t.number)
-		}
+		given := &clusterpb.Input{Scan: t.scans[slot], Expression: r.expression(s, t, slot)}
 		if given.Scan != nil && t.worker.ID != t.home && (input.Scan.Division == stage.BySplit || !s.Spread) {
 			given.Scan = given.Scan.With(given.Scan.Splits, 0) // they are another's to cache
 		}
@@ -149,6 +143,25 @@ func (r *round) specify(s *stage.Stage, t *task) (spec *clusterpb.Task, sources 
 		spec.Inputs = append(spec.Inputs, given)
 	}
 	return spec, sources
+}
+
+// identify begins a task's message with what is its own, whatever its work.
+func (x *execution) identify(t *task) *clusterpb.Task {
+	spec := &clusterpb.Task{Id: t.id, User: x.User}
+	if x.Limit > 0 {
+		spec.LimitMicros, spec.RemainingMicros = x.Limit.Microseconds(), time.Until(x.Began.Add(x.Limit)).Microseconds()
+	}
+	return spec
+}
+
+// expression is empty for an input that is a table or an earlier stage.
+func (x *execution) expression(s *stage.Stage, t *task, slot int) string {
+	if input := s.Inputs[slot]; input == (stage.Input{}) {
+		return strconv.Itoa(t.number)
+	} else if input.Ranges != nil {
+		return x.of(s).keyMaps[slot].answer(input.Ranges.Question, input.Ranges.Value, t.number)
+	}
+	return ""
 }
 
 // producers returns the tasks that have rows for a task with this number.

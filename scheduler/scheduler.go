@@ -22,6 +22,8 @@ type Scheduler struct {
 	preferences *cache.Memory[string, map[string]preference]
 	// endpoints is keyed by the id of the task that each began as.
 	endpoints *cache.Memory[string, endpoint]
+	// results has, by result key, the execution that last made each. None is ever changed.
+	results *cache.Memory[string, *execution]
 	// attempts has the ids of the attempts that are running their stages.
 	attempts sync.Map
 	// cleanups are the calls that no query waits for.
@@ -34,6 +36,7 @@ func New(members *Membership) *Scheduler {
 		Membership:  members,
 		preferences: cache.NewMemory[string, map[string]preference](64 << 20),
 		endpoints:   cache.NewMemory[string, endpoint](64 << 20),
+		results:     cache.NewSegmented[string, *execution](128<<20, nil),
 	}
 }
 

@@ -40,7 +40,12 @@ func (w *Worker) Fetch(ctx context.Context, request *clusterpb.FetchRequest, sen
 		return errNotKept
 	}
 	defer w.letGo(s)
-	stream, err := s.engine.kernel.Export(ctx, selectionSQL(s.table(output.TaskId), request.Selection))
+	return s.export(ctx, selectionSQL(s.table(output.TaskId), request.Selection), send)
+}
+
+// export sends the rows of a query on the scratch as frames for kernel.Import, the schema first.
+func (s *scratch) export(ctx context.Context, sql string, send func(*wire.Frame) error) error {
+	stream, err := s.engine.kernel.Export(ctx, sql)
 	if err != nil {
 		return err
 	}

@@ -38,9 +38,9 @@ func (w *Worker) execute(ctx context.Context, t *task, report *clusterpb.Report,
 	e := w.engine.Load()
 	var inputs []*input
 	var hits []cache.Hit
-	for slot, given := range t.Inputs {
-		if given.Scan != nil {
-			in := w.cachedInput(ctx, e, t, given.Scan)
+	for slot := range t.Inputs {
+		if scan := t.scan(slot); scan != nil {
+			in := w.cachedInput(ctx, e, t, scan)
 			defer in.release()
 			in.slot, inputs, hits = slot, append(inputs, in), append(hits, in.hits()...)
 		}
@@ -77,11 +77,13 @@ func (w *Worker) execute(ctx context.Context, t *task, report *clusterpb.Report,
 		w.splitsFromSource.Add(read.SplitsFromSource)
 		w.splitsFromCache.Add(read.SplitsFromCache)
 		if report != nil {
-			report.Inputs[in.slot] = read
+			sum := report.Inputs[in.slot]
+			sum.Rows, sum.Bytes = sum.Rows+read.Rows, sum.Bytes+read.Bytes
+			sum.SplitsFromCache, sum.SplitsFromSource = sum.SplitsFromCache+read.SplitsFromCache, sum.SplitsFromSource+read.SplitsFromSource
 		}
 	}
 	if report != nil {
-		report.Rows = rows
+		report.Rows += rows
 	}
 	return err
 }
@@ -125,7 +127,11 @@ func (e *engine) keep(ctx context.Context, t *task, settings kernel.Settings, sq
 	if len(t.Columns) > 0 {
 		table += " (" + sqltext.Idents(t.Columns) + ")"
 	}
-	written, err := e.kernel.Rows(ctx, settings, "CREATE OR REPLACE TABLE "+table+" AS "+sql)
+	statement := "CREATE OR REPLACE TABLE " + table + " AS " + sql
+	if t.appends {
+		statement = "INSERT INTO " + table + " " + sql
+	}
+	written, err := e.kernel.Rows(ctx, settings, statement)
 	if err != nil {
 		return 0, err
 	}

@@ -80,6 +80,8 @@ func (w *Worker) Warm(ctx context.Context, scan *clusterpb.Scan) error {
 // Flush implements cluster.Worker.
 func (w *Worker) Flush(_ context.Context, tableLocation string) error {
 	w.filler.Flush(tableLocation)
+	w.results.Flush(tableLocation)
+	w.fragments.Flush(tableLocation)
 	return nil
 }
 

@@ -5,8 +5,6 @@ import (
 	"io"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/spool"
@@ -30,6 +28,15 @@ type run struct {
 	done   chan struct{}
 }
 
+// rows are a result's frames, after its schema, for one reader.
+type rows interface {
+	// next returns io.EOF after the last frame of a complete result.
+	next(context.Context) (*wire.Frame, error)
+	stop()
+}
+
+func (r *run) next(ctx context.Context) (*wire.Frame, error) { return r.spool.Next(ctx) }
+
 func (r *run) stop() {
 	r.cancel()
 	<-r.done
@@ -43,6 +50,11 @@ func (w *Worker) Start(ctx context.Context, spec *clusterpb.Task) (*clusterpb.Re
 		return nil, err
 	}
 	defer end()
+	if spec.ResultKey != "" {
+		if reused, err := w.reuse(spec); reused || err != nil || spec.Text == nil {
+			return &clusterpb.Report{Reused: reused}, err
+		}
+	}
 	t, err := w.accept(spec)
 	if err != nil {
 		return nil, err
@@ -51,14 +63,14 @@ func (w *Worker) Start(ctx context.Context, spec *clusterpb.Task) (*clusterpb.Re
 		w.letGo(t.scratch)
 		return w.outcome(t, err)
 	}
-	w.tasks.Put(t.Id, t, 2*int64(proto.Size(spec)))
+	w.tasks.Put(t.Id, t, t.size())
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if t.scratch != nil {
 		w.withInputs[t.Id] = t
 	}
-	if len(w.unread) >= maxUnreadRuns {
+	if len(w.unread) >= maxUnreadRuns || w.recordings[t.ResultKey] != nil {
 		return t.report, nil
 	}
 	r, err := w.launch(t)
@@ -80,8 +92,15 @@ func (w *Worker) launch(t *task) (*run, error) {
 		t.scratch.holders++
 	}
 	ctx, cancel := context.WithCancel(w.ctx)
-	place := w.enqueue(t)
-	r := &run{began: time.Now(), spool: w.spools.New(place.Stalled), cancel: cancel, done: make(chan struct{})}
+	place, recorder := w.enqueue(t), w.record(t)
+	r := &run{began: time.Now(), cancel: cancel, done: make(chan struct{})}
+	r.spool = w.spools.New(func(stalled bool) {
+		place.Stalled(stalled)
+		recorder.stall()
+	})
+	if recorder != nil {
+		recorder.spool = r.spool
+	}
 	w.running.Go(func() {
 		defer close(r.done)
 		ctx, stop := t.withinLimit(ctx)
@@ -92,12 +111,14 @@ func (w *Worker) launch(t *task) (*run, error) {
 					frame.Free()
 					return err
 				}
+				recorder.add(frame)
 				return r.spool.Write(ctx, frame)
 			})
 		})
 		if err != nil && w.ctx.Err() != nil {
 			err = errStopping
 		}
+		recorder.end(err) // first, so that a client who has read it all finds it kept
 		if r.spool.Finish(err); t.scratch != nil {
 			w.letGo(t.scratch)
 		}
@@ -132,7 +153,7 @@ func (w *Worker) Read(ctx context.Context, taskID string, send func(*wire.Frame)
 		if err := send(frame); err != nil {
 			return err
 		}
-		frame, err = r.spool.Next(ctx)
+		frame, err = r.next(ctx)
 	}
 	if err != io.EOF { //nolint:errorlint // a failure that wraps io.EOF is not the end
 		return err
@@ -141,22 +162,49 @@ func (w *Worker) Read(ctx context.Context, taskID string, send func(*wire.Frame)
 	return nil
 }
 
-// claim returns the run that began ahead of its reader, or else a new one.
-func (w *Worker) claim(t *task) (r *run, err error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if r = w.unread[t.Id]; r == nil {
-		r, err = w.launch(t)
-	}
-	if delete(w.unread, t.Id); err == nil {
+func (w *Worker) claim(t *task) (rows, error) {
+	r, err := w.rowsOf(t, true)
+	if err == nil {
+		w.mu.Lock()
 		w.calls++
+		w.mu.Unlock()
 	}
 	return r, err
 }
 
+// rowsOf returns what began ahead of the task's reader, or else the same result
+// from elsewhere, or else a new run.
+func (w *Worker) rowsOf(t *task, mayWait bool) (rows, error) {
+	w.mu.Lock()
+	ahead, pinned, other := w.unread[t.Id], w.pinned[t.Id], w.recordings[t.ResultKey]
+	delete(w.unread, t.Id)
+	delete(w.pinned, t.Id)
+	w.mu.Unlock()
+	kept := pinned.ResultReader
+	switch {
+	case ahead != nil:
+		return ahead, nil
+	case kept == nil && other != nil && mayWait:
+		other.spool.Hurry()
+		return &awaitedRows{worker: w, task: t, over: other.over}, nil
+	case kept == nil && t.ResultKey != "":
+		kept = w.results.Open(t.ResultKey)
+	}
+	if kept != nil {
+		w.resultsReused.Add(1)
+		return keptRows{kept}, nil
+	}
+	if t.onlyKept {
+		return nil, fault.Lost.Errorf("this result is no longer cached, and only the coordinator can make it again")
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.launch(t)
+}
+
 // unclaim drops the task's inputs whether or not it was read to the end, since
 // most readers that leave do not come back. It does not hold up the end of the stream.
-func (w *Worker) unclaim(t *task, r *run) {
+func (w *Worker) unclaim(t *task, r rows) {
 	finish := func() {
 		r.stop()
 		w.dropInputs(func(other *task) bool { return other == t })
@@ -177,7 +225,7 @@ func (w *Worker) unclaim(t *task, r *run) {
 func (w *Worker) Cancel(_ context.Context, taskID string) error {
 	w.tasks.Remove(taskID)
 	w.stopUnread(func(id string, _ *run) bool { return id == taskID })
-	w.dropInputs(func(t *task) bool { return t.Id == taskID })
+	w.letGoOf(func(t *task) bool { return t.Id == taskID })
 	return nil
 }
 
@@ -188,9 +236,10 @@ func (w *Worker) stopUnreadRuns() {
 		select {
 		case <-tick.C:
 			w.stopUnread(func(_ string, r *run) bool { return time.Since(r.began) > unreadTime })
-			w.dropInputs(func(t *task) bool { return time.Since(t.arrived) > inputTime })
+			w.letGoOf(func(t *task) bool { return time.Since(t.arrived) > inputTime })
 		case <-w.ctx.Done():
 			w.stopUnread(func(string, *run) bool { return true })
+			w.unpin(func(*task) bool { return true })
 			return
 		}
 	}
@@ -200,6 +249,12 @@ func (w *Worker) stopUnread(due func(taskID string, r *run) bool) {
 	for _, r := range takeDue(w, w.unread, due) {
 		r.stop()
 	}
+}
+
+// letGoOf drops what some tasks hold for their readers.
+func (w *Worker) letGoOf(due func(*task) bool) {
+	w.dropInputs(due)
+	w.unpin(due)
 }
 
 func (w *Worker) dropInputs(due func(*task) bool) {

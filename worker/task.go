@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/roost-sql/roost/internal/admission"
 	"github.com/roost-sql/roost/internal/clusterpb"
@@ -30,6 +31,31 @@ type task struct {
 	relations []string
 	fetched   []string
 	report    *clusterpb.Report
+
+	// onlyKept says that it was given a result from the cache, and lacks what it would take to run.
+	onlyKept bool
+	// narrowed, if set, stands for its fragment's scan, and appends adds to the rows that it has kept.
+	narrowed *clusterpb.Scan
+	appends  bool
+}
+
+func newTask(spec *clusterpb.Task) (t *task, err error) {
+	t = &task{Task: spec, arrived: time.Now(), report: &clusterpb.Report{}}
+	if spec.Schema != nil {
+		t.schema, err = flight.DeserializeSchema(spec.Schema, memory.DefaultAllocator)
+	}
+	return t, err
+}
+
+// size is about the memory that the task keeps alive.
+func (t *task) size() int64 { return 2 * int64(proto.Size(t.Task)) }
+
+// scan returns nil for an input that is not a table.
+func (t *task) scan(slot int) *clusterpb.Scan {
+	if t.narrowed != nil && slot == int(t.Fragment.Slot) {
+		return t.narrowed
+	}
+	return t.Inputs[slot].Scan
 }
 
 var errStopping = fault.Unavailable.Errorf("the worker is shutting down")
@@ -44,11 +70,8 @@ func (w *Worker) accept(spec *clusterpb.Task) (t *task, err error) {
 			return nil, err
 		}
 	}
-	t = &task{Task: spec, arrived: time.Now(), report: &clusterpb.Report{}}
-	if spec.Schema != nil {
-		if t.schema, err = flight.DeserializeSchema(spec.Schema, memory.DefaultAllocator); err != nil {
-			return nil, err
-		}
+	if t, err = newTask(spec); err != nil {
+		return nil, err
 	}
 	if t.schema == nil || slices.ContainsFunc(spec.Inputs, func(in *clusterpb.Input) bool { return in.Exchange != nil }) {
 		t.scratch, err = w.hold(spec.QueryId)
@@ -91,6 +114,9 @@ func (w *Worker) Run(ctx context.Context, spec *clusterpb.Task, began func()) (*
 		defer t.dropFetched()
 		if err := w.gather(ctx, t); err != nil {
 			return err
+		}
+		if t.Fragment != nil {
+			return w.assemble(ctx, t)
 		}
 		return w.execute(ctx, t, t.report, func(frame *wire.Frame) error {
 			t.report.Bytes += int64(frame.Len())

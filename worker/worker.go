@@ -30,15 +30,18 @@ type Options struct {
 	// Location is where clients and the coordinator reach the worker. It is empty
 	// for one that is reached through a coordinator in the same process.
 	Location string
-	// CacheDir holds the column cache, and TempDir the spool and spills. Both are
-	// the worker's alone.
-	CacheDir, TempDir string
+	// CacheDir holds the column cache, ResultDir the result cache, and TempDir the
+	// spool and spills. All are the worker's alone.
+	CacheDir, ResultDir, TempDir string
 	// Threads is how many threads run queries.
 	Threads int
 	// Memory, in bytes, is shared between queries and filling the cache.
 	Memory int64
 	// CacheBytes bounds the column cache. Zero turns it off.
 	CacheBytes int64
+	// ResultBytes bounds the results on disk. Small results and fragments each get
+	// a sixteenth as much memory. Zero turns all three off.
+	ResultBytes int64
 	// SpoolBytes bounds the results that wait for their readers.
 	SpoolBytes int64
 	// MaxRunning is how many tasks run at once. Each uses all of Threads, so the
@@ -53,8 +56,8 @@ type Options struct {
 // Validate reports the first option that is missing.
 func (o Options) Validate() error {
 	switch {
-	case o.ID == "" || o.CacheDir == "" || o.TempDir == "":
-		return errors.New("a worker needs an id, a cache folder and a temporary folder")
+	case o.ID == "" || o.CacheDir == "" || o.ResultDir == "" || o.TempDir == "":
+		return errors.New("a worker needs an id, its cache folders and a temporary folder")
 	case o.Threads < 1 || o.Memory < 1:
 		return errors.New("a worker needs threads and memory")
 	}
@@ -63,6 +66,9 @@ func (o Options) Validate() error {
 
 // fillMemoryShare is the part of Options.Memory that building a segment may use.
 const fillMemoryShare = 4
+
+// reuseMemoryShare is the part of Options.ResultBytes, and at most of Options.Memory, that is for each cache in memory.
+const reuseMemoryShare = 16
 
 // trialTime is how long a task may run out of turn, in case it is short.
 const trialTime = time.Second
@@ -73,6 +79,8 @@ type Worker struct {
 	incarnation string
 	columns     *cache.Columns
 	filler      *cache.Filler[source]
+	results     *cache.Results
+	fragments   *cache.Fragments
 	spools      *spool.Pool
 	tasks       *cache.Memory[string, *task]
 	queue       *admission.Queue
@@ -88,12 +96,14 @@ type Worker struct {
 	// These are by task. withInputs has those of the last stage that hold a scratch.
 	unread     map[string]*run
 	withInputs map[string]*task
-	scratches  map[string]*scratch // by query
+	pinned     map[string]pin
+	scratches  map[string]*scratch   // by query
+	recordings map[string]*recording // by result key
 	// calls counts the tasks that someone waits for, and the streams that are open.
 	calls   int
 	leaving atomic.Bool
 
-	resultBytes, exchangeBytes, splitsFromCache, splitsFromSource atomic.Int64
+	resultBytes, exchangeBytes, splitsFromCache, splitsFromSource, splitsFromFragments, resultsReused atomic.Int64
 }
 
 var _ cluster.Worker = (*Worker)(nil)
@@ -118,8 +128,15 @@ func New(options Options) (*Worker, error) {
 		withInputs:  map[string]*task{},
 		scratches:   map[string]*scratch{},
 		unread:      map[string]*run{},
+		pinned:      map[string]pin{},
+		recordings:  map[string]*recording{},
 	}
+	inMemory := min(options.ResultBytes/reuseMemoryShare, options.Memory/reuseMemoryShare)
+	w.fragments = cache.NewFragments(inMemory)
 	var err error
+	if w.results, err = cache.OpenResults(options.ResultDir, inMemory, options.ResultBytes); err != nil {
+		return nil, err
+	}
 	w.columns, err = cache.OpenColumns(cache.Options{
 		Dir:    options.CacheDir,
 		Budget: options.CacheBytes,
@@ -172,5 +189,10 @@ func (w *Worker) Status(context.Context) (*clusterpb.NodeStatus, error) {
 		PendingFills:     int64(w.filler.Pending()),
 		SplitsFromCache:  w.splitsFromCache.Load(),
 		SplitsFromSource: w.splitsFromSource.Load(),
+
+		ResultCacheBytes:    w.results.Bytes(),
+		ResultsReused:       w.resultsReused.Load(),
+		FragmentCacheBytes:  w.fragments.Bytes(),
+		SplitsFromFragments: w.splitsFromFragments.Load(),
 	}, nil
 }

@@ -43,7 +43,7 @@ func newWorker(t *testing.T) (*Worker, *clusterpb.Scan) {
 	scan.Splits[0].Settled, scan.Cacheable, scan.Needed = true, 1, []int32{0}
 	scan.Shown = scan.AllColumns()
 
-	w := must(New(Options{ID: "w", CacheDir: t.TempDir(), TempDir: t.TempDir(), Threads: 2, Memory: 1 << 30, CacheBytes: 1 << 30, SpoolBytes: 1 << 20}))
+	w := must(New(Options{ID: "w", CacheDir: t.TempDir(), ResultDir: t.TempDir(), TempDir: t.TempDir(), Threads: 2, Memory: 1 << 30, CacheBytes: 1 << 30, SpoolBytes: 1 << 20}))
 	t.Cleanup(w.Close)
 	must(0, w.apply(t.Context(), &clusterpb.Settings{Release: release.Version, Roots: roots}))
 	return w, scan

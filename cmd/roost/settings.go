@@ -61,10 +61,11 @@ func (s *settings) coordinatorFlags(flags *pflag.FlagSet) {
 }
 
 func (s *settings) workerFlags(flags *pflag.FlagSet) {
-	s.CacheBytes, s.SpoolBytes = node.DefaultCacheBytes, node.DefaultSpoolBytes
+	s.CacheBytes, s.ResultBytes, s.SpoolBytes = node.DefaultCacheBytes, node.DefaultResultBytes, node.DefaultSpoolBytes
 	flags.IntVar(&s.Threads, "threads", 0, "threads for queries (default: one for each core)")
 	flags.Var((*size)(&s.Memory), "memory", "memory for queries and cached columns (default: 80% of the machine's)")
 	flags.Var((*size)(&s.CacheBytes), "cache-size", "disk for the column cache; 0 turns it off")
+	flags.Var((*size)(&s.ResultBytes), "result-cache-size", "disk for results that are reused; 0 turns that off, and fragments too")
 	flags.Var((*size)(&s.SpoolBytes), "spool-size", "room for results that wait for their readers")
 	flags.IntVar(&s.MaxRunning, "max-running", 0, "tasks that a worker runs at once (default: its threads and two more)")
 	flags.IntVar(&s.MaxQueued, "max-queued", node.DefaultMaxQueued, "queries of one user that may wait at a worker")

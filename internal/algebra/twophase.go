@@ -25,6 +25,7 @@ var (
 		"count": "sum", "count_star": "sum", "sum": "sum", "min": "min", "max": "max", "combine_aggr": "combine_aggr",
 		"bool_and": "bool_and", "bool_or": "bool_or", "bit_and": "bit_and", "bit_or": "bit_or", "bit_xor": "bit_xor",
 	}
+	statistics = words("stddev stddev_pop stddev_samp variance var_pop var_samp corr covar_pop covar_samp")
 	// holistic aggregates keep every value, or every distinct one, in their state.
 	holistic = words("array_agg list group_concat listagg string_agg median quantile quantile_cont quantile_disc mad mode entropy histogram lttb")
 )
@@ -168,6 +169,14 @@ func (a *Aggregate) OfPlainValues(ignoringNulls bool) bool {
 			return ignoringNulls
 		}
 		return len(call.Args) > 1 || AsColumn(call.Args[0].Expr) == 0
+	})
+}
+
+// IgnoresOrder reports whether the calls give the same values for the same rows in any order, up to rounding.
+func (a *Aggregate) IgnoresOrder() bool {
+	return !slices.ContainsFunc(a.Items, func(item Item) bool {
+		call, ok := item.Expr.(*sqltree.Call)
+		return ok && !steadyAggregates[call.Name()] && !summingAggregates[call.Name()] && !statistics[call.Name()]
 	})
 }
 

@@ -447,8 +447,15 @@ type Task struct {
 	// How long the query may still run, and its whole limit. 0 is no limit.
 	RemainingMicros int64 `protobuf:"varint,15,opt,name=remaining_micros,json=remainingMicros,proto3" json:"remaining_micros,omitempty"`
 	LimitMicros     int64 `protobuf:"varint,16,opt,name=limit_micros,json=limitMicros,proto3" json:"limit_micros,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// If set, a last stage's result is kept under this key, and one that is kept
+	// there is served instead. A task without text is only for that.
+	ResultKey string `protobuf:"bytes,17,opt,name=result_key,json=resultKey,proto3" json:"result_key,omitempty"`
+	// If set, an earlier stage's rows are kept by split, and those that are kept are used.
+	Fragment *Fragment `protobuf:"bytes,18,opt,name=fragment,proto3" json:"fragment,omitempty"`
+	// The locations of the query's tables, by which what is kept is flushed.
+	Tables        []string `protobuf:"bytes,19,rep,name=tables,proto3" json:"tables,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Task) Reset() {
@@ -593,6 +600,81 @@ func (x *Task) GetLimitMicros() int64 {
 	return 0
 }
 
+func (x *Task) GetResultKey() string {
+	if x != nil {
+		return x.ResultKey
+	}
+	return ""
+}
+
+func (x *Task) GetFragment() *Fragment {
+	if x != nil {
+		return x.Fragment
+	}
+	return nil
+}
+
+func (x *Task) GetTables() []string {
+	if x != nil {
+		return x.Tables
+	}
+	return nil
+}
+
+// A Fragment says that a task's rows are those for each split of one scan, put together.
+type Fragment struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Slot  int32                  `protobuf:"varint,1,opt,name=slot,proto3" json:"slot,omitempty"`
+	// By split, all else that its rows depend on. Empty if they must not be kept.
+	Keys          []string `protobuf:"bytes,2,rep,name=keys,proto3" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fragment) Reset() {
+	*x = Fragment{}
+	mi := &file_cluster_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fragment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fragment) ProtoMessage() {}
+
+func (x *Fragment) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
+func (*Fragment) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Fragment) GetSlot() int32 {
+	if x != nil {
+		return x.Slot
+	}
+	return 0
+}
+
+func (x *Fragment) GetKeys() []string {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
 // An Input is one of a table, an earlier stage and an expression.
 type Input struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -605,7 +687,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_cluster_proto_msgTypes[7]
+	mi := &file_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +699,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[7]
+	mi := &file_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +712,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{7}
+	return file_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Input) GetScan() *Scan {
@@ -667,7 +749,7 @@ type Exchange struct {
 
 func (x *Exchange) Reset() {
 	*x = Exchange{}
-	mi := &file_cluster_proto_msgTypes[8]
+	mi := &file_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -679,7 +761,7 @@ func (x *Exchange) String() string {
 func (*Exchange) ProtoMessage() {}
 
 func (x *Exchange) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[8]
+	mi := &file_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -692,7 +774,7 @@ func (x *Exchange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exchange.ProtoReflect.Descriptor instead.
 func (*Exchange) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{8}
+	return file_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Exchange) GetSelection() *Selection {
@@ -729,7 +811,7 @@ type Selection struct {
 
 func (x *Selection) Reset() {
 	*x = Selection{}
-	mi := &file_cluster_proto_msgTypes[9]
+	mi := &file_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -741,7 +823,7 @@ func (x *Selection) String() string {
 func (*Selection) ProtoMessage() {}
 
 func (x *Selection) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[9]
+	mi := &file_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -754,7 +836,7 @@ func (x *Selection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Selection.ProtoReflect.Descriptor instead.
 func (*Selection) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{9}
+	return file_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Selection) GetColumns() []string {
@@ -791,7 +873,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_cluster_proto_msgTypes[10]
+	mi := &file_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +885,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[10]
+	mi := &file_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +898,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{10}
+	return file_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Output) GetQueryId() string {
@@ -858,7 +940,7 @@ type FetchRequest struct {
 
 func (x *FetchRequest) Reset() {
 	*x = FetchRequest{}
-	mi := &file_cluster_proto_msgTypes[11]
+	mi := &file_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -870,7 +952,7 @@ func (x *FetchRequest) String() string {
 func (*FetchRequest) ProtoMessage() {}
 
 func (x *FetchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[11]
+	mi := &file_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -883,7 +965,7 @@ func (x *FetchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchRequest.ProtoReflect.Descriptor instead.
 func (*FetchRequest) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{11}
+	return file_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *FetchRequest) GetOutput() *Output {
@@ -911,14 +993,16 @@ type Report struct {
 	QueuedMicros int64 `protobuf:"varint,4,opt,name=queued_micros,json=queuedMicros,proto3" json:"queued_micros,omitempty"`
 	Micros       int64 `protobuf:"varint,5,opt,name=micros,proto3" json:"micros,omitempty"`
 	// By slot.
-	Inputs        []*InputReport `protobuf:"bytes,6,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	Inputs []*InputReport `protobuf:"bytes,6,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	// The task will serve a result that is kept, or that another task is making.
+	Reused        bool `protobuf:"varint,7,opt,name=reused,proto3" json:"reused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_cluster_proto_msgTypes[12]
+	mi := &file_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -930,7 +1014,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[12]
+	mi := &file_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -943,7 +1027,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{12}
+	return file_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Report) GetLostWorkerId() string {
@@ -988,20 +1072,28 @@ func (x *Report) GetInputs() []*InputReport {
 	return nil
 }
 
+func (x *Report) GetReused() bool {
+	if x != nil {
+		return x.Reused
+	}
+	return false
+}
+
 type InputReport struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Those of a table are before any filter. Those of a stage came from other workers.
-	Rows             int64 `protobuf:"varint,1,opt,name=rows,proto3" json:"rows,omitempty"`
-	Bytes            int64 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
-	SplitsFromCache  int64 `protobuf:"varint,3,opt,name=splits_from_cache,json=splitsFromCache,proto3" json:"splits_from_cache,omitempty"`
-	SplitsFromSource int64 `protobuf:"varint,4,opt,name=splits_from_source,json=splitsFromSource,proto3" json:"splits_from_source,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	Rows                int64 `protobuf:"varint,1,opt,name=rows,proto3" json:"rows,omitempty"`
+	Bytes               int64 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	SplitsFromCache     int64 `protobuf:"varint,3,opt,name=splits_from_cache,json=splitsFromCache,proto3" json:"splits_from_cache,omitempty"`
+	SplitsFromSource    int64 `protobuf:"varint,4,opt,name=splits_from_source,json=splitsFromSource,proto3" json:"splits_from_source,omitempty"`
+	SplitsFromFragments int64 `protobuf:"varint,5,opt,name=splits_from_fragments,json=splitsFromFragments,proto3" json:"splits_from_fragments,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *InputReport) Reset() {
 	*x = InputReport{}
-	mi := &file_cluster_proto_msgTypes[13]
+	mi := &file_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1013,7 +1105,7 @@ func (x *InputReport) String() string {
 func (*InputReport) ProtoMessage() {}
 
 func (x *InputReport) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[13]
+	mi := &file_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1026,7 +1118,7 @@ func (x *InputReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputReport.ProtoReflect.Descriptor instead.
 func (*InputReport) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{13}
+	return file_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *InputReport) GetRows() int64 {
@@ -1057,6 +1149,13 @@ func (x *InputReport) GetSplitsFromSource() int64 {
 	return 0
 }
 
+func (x *InputReport) GetSplitsFromFragments() int64 {
+	if x != nil {
+		return x.SplitsFromFragments
+	}
+	return 0
+}
+
 type QueryRef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1066,7 +1165,7 @@ type QueryRef struct {
 
 func (x *QueryRef) Reset() {
 	*x = QueryRef{}
-	mi := &file_cluster_proto_msgTypes[14]
+	mi := &file_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1078,7 +1177,7 @@ func (x *QueryRef) String() string {
 func (*QueryRef) ProtoMessage() {}
 
 func (x *QueryRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[14]
+	mi := &file_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1091,7 +1190,7 @@ func (x *QueryRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryRef.ProtoReflect.Descriptor instead.
 func (*QueryRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{14}
+	return file_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *QueryRef) GetId() string {
@@ -1114,7 +1213,7 @@ type Context struct {
 
 func (x *Context) Reset() {
 	*x = Context{}
-	mi := &file_cluster_proto_msgTypes[15]
+	mi := &file_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1126,7 +1225,7 @@ func (x *Context) String() string {
 func (*Context) ProtoMessage() {}
 
 func (x *Context) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[15]
+	mi := &file_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1139,7 +1238,7 @@ func (x *Context) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Context.ProtoReflect.Descriptor instead.
 func (*Context) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{15}
+	return file_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Context) GetUnixMicros() int64 {
@@ -1179,7 +1278,7 @@ type TaskRef struct {
 
 func (x *TaskRef) Reset() {
 	*x = TaskRef{}
-	mi := &file_cluster_proto_msgTypes[16]
+	mi := &file_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1191,7 +1290,7 @@ func (x *TaskRef) String() string {
 func (*TaskRef) ProtoMessage() {}
 
 func (x *TaskRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[16]
+	mi := &file_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1204,7 +1303,7 @@ func (x *TaskRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskRef.ProtoReflect.Descriptor instead.
 func (*TaskRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{16}
+	return file_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *TaskRef) GetId() string {
@@ -1223,7 +1322,7 @@ type TableRef struct {
 
 func (x *TableRef) Reset() {
 	*x = TableRef{}
-	mi := &file_cluster_proto_msgTypes[17]
+	mi := &file_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1235,7 +1334,7 @@ func (x *TableRef) String() string {
 func (*TableRef) ProtoMessage() {}
 
 func (x *TableRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[17]
+	mi := &file_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1248,7 +1347,7 @@ func (x *TableRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableRef.ProtoReflect.Descriptor instead.
 func (*TableRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{17}
+	return file_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *TableRef) GetLocation() string {
@@ -1279,7 +1378,7 @@ type Scan struct {
 
 func (x *Scan) Reset() {
 	*x = Scan{}
-	mi := &file_cluster_proto_msgTypes[18]
+	mi := &file_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1291,7 +1390,7 @@ func (x *Scan) String() string {
 func (*Scan) ProtoMessage() {}
 
 func (x *Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[18]
+	mi := &file_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1304,7 +1403,7 @@ func (x *Scan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scan.ProtoReflect.Descriptor instead.
 func (*Scan) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{18}
+	return file_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Scan) GetLocation() string {
@@ -1374,7 +1473,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_cluster_proto_msgTypes[19]
+	mi := &file_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1386,7 +1485,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[19]
+	mi := &file_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1399,7 +1498,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{19}
+	return file_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Column) GetName() string {
@@ -1447,7 +1546,7 @@ type Layout struct {
 
 func (x *Layout) Reset() {
 	*x = Layout{}
-	mi := &file_cluster_proto_msgTypes[20]
+	mi := &file_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1459,7 +1558,7 @@ func (x *Layout) String() string {
 func (*Layout) ProtoMessage() {}
 
 func (x *Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[20]
+	mi := &file_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1472,7 +1571,7 @@ func (x *Layout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Layout.ProtoReflect.Descriptor instead.
 func (*Layout) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{20}
+	return file_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Layout) GetColumns() []*Column {
@@ -1507,7 +1606,7 @@ type Split struct {
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_cluster_proto_msgTypes[21]
+	mi := &file_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1519,7 +1618,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[21]
+	mi := &file_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1532,7 +1631,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{21}
+	return file_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Split) GetPath() string {
@@ -1630,7 +1729,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_cluster_proto_msgTypes[22]
+	mi := &file_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1642,7 +1741,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[22]
+	mi := &file_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1655,7 +1754,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{22}
+	return file_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Frame) GetDataHeader() []byte {
@@ -1673,26 +1772,30 @@ func (x *Frame) GetDataBody() []byte {
 }
 
 type NodeStatus struct {
-	state            protoimpl.MessageState `protogen:"open.v1"`
-	Incarnation      string                 `protobuf:"bytes,1,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
-	RunningTasks     int64                  `protobuf:"varint,2,opt,name=running_tasks,json=runningTasks,proto3" json:"running_tasks,omitempty"`
-	ResultBytes      int64                  `protobuf:"varint,3,opt,name=result_bytes,json=resultBytes,proto3" json:"result_bytes,omitempty"`
-	SpoolBytes       int64                  `protobuf:"varint,4,opt,name=spool_bytes,json=spoolBytes,proto3" json:"spool_bytes,omitempty"`
-	CacheBytes       int64                  `protobuf:"varint,5,opt,name=cache_bytes,json=cacheBytes,proto3" json:"cache_bytes,omitempty"`
-	CacheSegments    int64                  `protobuf:"varint,6,opt,name=cache_segments,json=cacheSegments,proto3" json:"cache_segments,omitempty"`
-	PendingFills     int64                  `protobuf:"varint,7,opt,name=pending_fills,json=pendingFills,proto3" json:"pending_fills,omitempty"`
-	SplitsFromCache  int64                  `protobuf:"varint,8,opt,name=splits_from_cache,json=splitsFromCache,proto3" json:"splits_from_cache,omitempty"`
-	SplitsFromSource int64                  `protobuf:"varint,9,opt,name=splits_from_source,json=splitsFromSource,proto3" json:"splits_from_source,omitempty"`
-	QueuedTasks      int64                  `protobuf:"varint,10,opt,name=queued_tasks,json=queuedTasks,proto3" json:"queued_tasks,omitempty"`
-	ExchangeBytes    int64                  `protobuf:"varint,11,opt,name=exchange_bytes,json=exchangeBytes,proto3" json:"exchange_bytes,omitempty"`
-	OpenQueries      int64                  `protobuf:"varint,12,opt,name=open_queries,json=openQueries,proto3" json:"open_queries,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	state               protoimpl.MessageState `protogen:"open.v1"`
+	Incarnation         string                 `protobuf:"bytes,1,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	RunningTasks        int64                  `protobuf:"varint,2,opt,name=running_tasks,json=runningTasks,proto3" json:"running_tasks,omitempty"`
+	ResultBytes         int64                  `protobuf:"varint,3,opt,name=result_bytes,json=resultBytes,proto3" json:"result_bytes,omitempty"`
+	SpoolBytes          int64                  `protobuf:"varint,4,opt,name=spool_bytes,json=spoolBytes,proto3" json:"spool_bytes,omitempty"`
+	CacheBytes          int64                  `protobuf:"varint,5,opt,name=cache_bytes,json=cacheBytes,proto3" json:"cache_bytes,omitempty"`
+	CacheSegments       int64                  `protobuf:"varint,6,opt,name=cache_segments,json=cacheSegments,proto3" json:"cache_segments,omitempty"`
+	PendingFills        int64                  `protobuf:"varint,7,opt,name=pending_fills,json=pendingFills,proto3" json:"pending_fills,omitempty"`
+	SplitsFromCache     int64                  `protobuf:"varint,8,opt,name=splits_from_cache,json=splitsFromCache,proto3" json:"splits_from_cache,omitempty"`
+	SplitsFromSource    int64                  `protobuf:"varint,9,opt,name=splits_from_source,json=splitsFromSource,proto3" json:"splits_from_source,omitempty"`
+	QueuedTasks         int64                  `protobuf:"varint,10,opt,name=queued_tasks,json=queuedTasks,proto3" json:"queued_tasks,omitempty"`
+	ExchangeBytes       int64                  `protobuf:"varint,11,opt,name=exchange_bytes,json=exchangeBytes,proto3" json:"exchange_bytes,omitempty"`
+	OpenQueries         int64                  `protobuf:"varint,12,opt,name=open_queries,json=openQueries,proto3" json:"open_queries,omitempty"`
+	ResultCacheBytes    int64                  `protobuf:"varint,13,opt,name=result_cache_bytes,json=resultCacheBytes,proto3" json:"result_cache_bytes,omitempty"`
+	ResultsReused       int64                  `protobuf:"varint,14,opt,name=results_reused,json=resultsReused,proto3" json:"results_reused,omitempty"`
+	FragmentCacheBytes  int64                  `protobuf:"varint,15,opt,name=fragment_cache_bytes,json=fragmentCacheBytes,proto3" json:"fragment_cache_bytes,omitempty"`
+	SplitsFromFragments int64                  `protobuf:"varint,16,opt,name=splits_from_fragments,json=splitsFromFragments,proto3" json:"splits_from_fragments,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_cluster_proto_msgTypes[23]
+	mi := &file_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1704,7 +1807,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[23]
+	mi := &file_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1717,7 +1820,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{23}
+	return file_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *NodeStatus) GetIncarnation() string {
@@ -1804,6 +1907,34 @@ func (x *NodeStatus) GetOpenQueries() int64 {
 	return 0
 }
 
+func (x *NodeStatus) GetResultCacheBytes() int64 {
+	if x != nil {
+		return x.ResultCacheBytes
+	}
+	return 0
+}
+
+func (x *NodeStatus) GetResultsReused() int64 {
+	if x != nil {
+		return x.ResultsReused
+	}
+	return 0
+}
+
+func (x *NodeStatus) GetFragmentCacheBytes() int64 {
+	if x != nil {
+		return x.FragmentCacheBytes
+	}
+	return 0
+}
+
+func (x *NodeStatus) GetSplitsFromFragments() int64 {
+	if x != nil {
+		return x.SplitsFromFragments
+	}
+	return 0
+}
+
 var File_cluster_proto protoreflect.FileDescriptor
 
 const file_cluster_proto_rawDesc = "" +
@@ -1836,7 +1967,7 @@ const file_cluster_proto_rawDesc = "" +
 	"\x05inode\x18\x03 \x01(\x04R\x05inode\">\n" +
 	"\fLogInRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1a\n" +
-	"\bpassword\x18\x02 \x01(\tR\bpassword\"\xee\x03\n" +
+	"\bpassword\x18\x02 \x01(\tR\bpassword\"\xda\x04\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04text\x18\x02 \x03(\tR\x04text\x12\x14\n" +
@@ -1856,7 +1987,14 @@ const file_cluster_proto_rawDesc = "" +
 	"\acolumns\x18\r \x03(\tR\acolumns\x12\x1a\n" +
 	"\badmitted\x18\x0e \x01(\bR\badmitted\x12)\n" +
 	"\x10remaining_micros\x18\x0f \x01(\x03R\x0fremainingMicros\x12!\n" +
-	"\flimit_micros\x18\x10 \x01(\x03R\vlimitMicros\"\x85\x01\n" +
+	"\flimit_micros\x18\x10 \x01(\x03R\vlimitMicros\x12\x1d\n" +
+	"\n" +
+	"result_key\x18\x11 \x01(\tR\tresultKey\x123\n" +
+	"\bfragment\x18\x12 \x01(\v2\x17.roost.cluster.FragmentR\bfragment\x12\x16\n" +
+	"\x06tables\x18\x13 \x03(\tR\x06tables\"2\n" +
+	"\bFragment\x12\x12\n" +
+	"\x04slot\x18\x01 \x01(\x05R\x04slot\x12\x12\n" +
+	"\x04keys\x18\x02 \x03(\tR\x04keys\"\x85\x01\n" +
 	"\x05Input\x12'\n" +
 	"\x04scan\x18\x01 \x01(\v2\x13.roost.cluster.ScanR\x04scan\x123\n" +
 	"\bexchange\x18\x02 \x01(\v2\x17.roost.cluster.ExchangeR\bexchange\x12\x1e\n" +
@@ -1878,19 +2016,21 @@ const file_cluster_proto_rawDesc = "" +
 	"\blocation\x18\x04 \x01(\tR\blocation\"u\n" +
 	"\fFetchRequest\x12-\n" +
 	"\x06output\x18\x01 \x01(\v2\x15.roost.cluster.OutputR\x06output\x126\n" +
-	"\tselection\x18\x02 \x01(\v2\x18.roost.cluster.SelectionR\tselection\"\xc9\x01\n" +
+	"\tselection\x18\x02 \x01(\v2\x18.roost.cluster.SelectionR\tselection\"\xe1\x01\n" +
 	"\x06Report\x12$\n" +
 	"\x0elost_worker_id\x18\x01 \x01(\tR\flostWorkerId\x12\x12\n" +
 	"\x04rows\x18\x02 \x01(\x03R\x04rows\x12\x14\n" +
 	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\x12#\n" +
 	"\rqueued_micros\x18\x04 \x01(\x03R\fqueuedMicros\x12\x16\n" +
 	"\x06micros\x18\x05 \x01(\x03R\x06micros\x122\n" +
-	"\x06inputs\x18\x06 \x03(\v2\x1a.roost.cluster.InputReportR\x06inputs\"\x91\x01\n" +
+	"\x06inputs\x18\x06 \x03(\v2\x1a.roost.cluster.InputReportR\x06inputs\x12\x16\n" +
+	"\x06reused\x18\a \x01(\bR\x06reused\"\xc5\x01\n" +
 	"\vInputReport\x12\x12\n" +
 	"\x04rows\x18\x01 \x01(\x03R\x04rows\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12*\n" +
 	"\x11splits_from_cache\x18\x03 \x01(\x03R\x0fsplitsFromCache\x12,\n" +
-	"\x12splits_from_source\x18\x04 \x01(\x03R\x10splitsFromSource\"\x1a\n" +
+	"\x12splits_from_source\x18\x04 \x01(\x03R\x10splitsFromSource\x122\n" +
+	"\x15splits_from_fragments\x18\x05 \x01(\x03R\x13splitsFromFragments\"\x1a\n" +
 	"\bQueryRef\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"p\n" +
 	"\aContext\x12\x1f\n" +
@@ -1940,7 +2080,7 @@ const file_cluster_proto_rawDesc = "" +
 	"\x05Frame\x12\x1f\n" +
 	"\vdata_header\x18\x02 \x01(\fR\n" +
 	"dataHeader\x12\x1c\n" +
-	"\tdata_body\x18\xe8\a \x01(\fR\bdataBody\"\xcb\x03\n" +
+	"\tdata_body\x18\xe8\a \x01(\fR\bdataBody\"\x86\x05\n" +
 	"\n" +
 	"NodeStatus\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12#\n" +
@@ -1957,7 +2097,11 @@ const file_cluster_proto_rawDesc = "" +
 	"\fqueued_tasks\x18\n" +
 	" \x01(\x03R\vqueuedTasks\x12%\n" +
 	"\x0eexchange_bytes\x18\v \x01(\x03R\rexchangeBytes\x12!\n" +
-	"\fopen_queries\x18\f \x01(\x03R\vopenQueries2\x96\x01\n" +
+	"\fopen_queries\x18\f \x01(\x03R\vopenQueries\x12,\n" +
+	"\x12result_cache_bytes\x18\r \x01(\x03R\x10resultCacheBytes\x12%\n" +
+	"\x0eresults_reused\x18\x0e \x01(\x03R\rresultsReused\x120\n" +
+	"\x14fragment_cache_bytes\x18\x0f \x01(\x03R\x12fragmentCacheBytes\x122\n" +
+	"\x15splits_from_fragments\x18\x10 \x01(\x03R\x13splitsFromFragments2\x96\x01\n" +
 	"\vCoordinator\x12K\n" +
 	"\tHeartbeat\x12\x1f.roost.cluster.HeartbeatRequest\x1a\x1d.roost.cluster.HeartbeatReply\x12:\n" +
 	"\x05LogIn\x12\x1b.roost.cluster.LogInRequest\x1a\x14.roost.cluster.Empty2\xc2\x03\n" +
@@ -1983,7 +2127,7 @@ func file_cluster_proto_rawDescGZIP() []byte {
 	return file_cluster_proto_rawDescData
 }
 
-var file_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_cluster_proto_goTypes = []any{
 	(*Empty)(nil),            // 0: roost.cluster.Empty
 	(*HeartbeatRequest)(nil), // 1: roost.cluster.HeartbeatRequest
@@ -1992,68 +2136,70 @@ var file_cluster_proto_goTypes = []any{
 	(*Root)(nil),             // 4: roost.cluster.Root
 	(*LogInRequest)(nil),     // 5: roost.cluster.LogInRequest
 	(*Task)(nil),             // 6: roost.cluster.Task
-	(*Input)(nil),            // 7: roost.cluster.Input
-	(*Exchange)(nil),         // 8: roost.cluster.Exchange
-	(*Selection)(nil),        // 9: roost.cluster.Selection
-	(*Output)(nil),           // 10: roost.cluster.Output
-	(*FetchRequest)(nil),     // 11: roost.cluster.FetchRequest
-	(*Report)(nil),           // 12: roost.cluster.Report
-	(*InputReport)(nil),      // 13: roost.cluster.InputReport
-	(*QueryRef)(nil),         // 14: roost.cluster.QueryRef
-	(*Context)(nil),          // 15: roost.cluster.Context
-	(*TaskRef)(nil),          // 16: roost.cluster.TaskRef
-	(*TableRef)(nil),         // 17: roost.cluster.TableRef
-	(*Scan)(nil),             // 18: roost.cluster.Scan
-	(*Column)(nil),           // 19: roost.cluster.Column
-	(*Layout)(nil),           // 20: roost.cluster.Layout
-	(*Split)(nil),            // 21: roost.cluster.Split
-	(*Frame)(nil),            // 22: roost.cluster.Frame
-	(*NodeStatus)(nil),       // 23: roost.cluster.NodeStatus
-	nil,                      // 24: roost.cluster.Split.PartitionEntry
+	(*Fragment)(nil),         // 7: roost.cluster.Fragment
+	(*Input)(nil),            // 8: roost.cluster.Input
+	(*Exchange)(nil),         // 9: roost.cluster.Exchange
+	(*Selection)(nil),        // 10: roost.cluster.Selection
+	(*Output)(nil),           // 11: roost.cluster.Output
+	(*FetchRequest)(nil),     // 12: roost.cluster.FetchRequest
+	(*Report)(nil),           // 13: roost.cluster.Report
+	(*InputReport)(nil),      // 14: roost.cluster.InputReport
+	(*QueryRef)(nil),         // 15: roost.cluster.QueryRef
+	(*Context)(nil),          // 16: roost.cluster.Context
+	(*TaskRef)(nil),          // 17: roost.cluster.TaskRef
+	(*TableRef)(nil),         // 18: roost.cluster.TableRef
+	(*Scan)(nil),             // 19: roost.cluster.Scan
+	(*Column)(nil),           // 20: roost.cluster.Column
+	(*Layout)(nil),           // 21: roost.cluster.Layout
+	(*Split)(nil),            // 22: roost.cluster.Split
+	(*Frame)(nil),            // 23: roost.cluster.Frame
+	(*NodeStatus)(nil),       // 24: roost.cluster.NodeStatus
+	nil,                      // 25: roost.cluster.Split.PartitionEntry
 }
 var file_cluster_proto_depIdxs = []int32{
 	3,  // 0: roost.cluster.HeartbeatRequest.applied:type_name -> roost.cluster.Settings
 	3,  // 1: roost.cluster.HeartbeatReply.settings:type_name -> roost.cluster.Settings
 	4,  // 2: roost.cluster.Settings.roots:type_name -> roost.cluster.Root
-	7,  // 3: roost.cluster.Task.inputs:type_name -> roost.cluster.Input
-	15, // 4: roost.cluster.Task.context:type_name -> roost.cluster.Context
-	18, // 5: roost.cluster.Input.scan:type_name -> roost.cluster.Scan
-	8,  // 6: roost.cluster.Input.exchange:type_name -> roost.cluster.Exchange
-	9,  // 7: roost.cluster.Exchange.selection:type_name -> roost.cluster.Selection
-	10, // 8: roost.cluster.Exchange.outputs:type_name -> roost.cluster.Output
-	10, // 9: roost.cluster.FetchRequest.output:type_name -> roost.cluster.Output
-	9,  // 10: roost.cluster.FetchRequest.selection:type_name -> roost.cluster.Selection
-	13, // 11: roost.cluster.Report.inputs:type_name -> roost.cluster.InputReport
-	19, // 12: roost.cluster.Scan.columns:type_name -> roost.cluster.Column
-	20, // 13: roost.cluster.Scan.layouts:type_name -> roost.cluster.Layout
-	21, // 14: roost.cluster.Scan.splits:type_name -> roost.cluster.Split
-	19, // 15: roost.cluster.Layout.columns:type_name -> roost.cluster.Column
-	24, // 16: roost.cluster.Split.partition:type_name -> roost.cluster.Split.PartitionEntry
-	1,  // 17: roost.cluster.Coordinator.Heartbeat:input_type -> roost.cluster.HeartbeatRequest
-	5,  // 18: roost.cluster.Coordinator.LogIn:input_type -> roost.cluster.LogInRequest
-	6,  // 19: roost.cluster.Worker.Run:input_type -> roost.cluster.Task
-	6,  // 20: roost.cluster.Worker.Start:input_type -> roost.cluster.Task
-	14, // 21: roost.cluster.Worker.Release:input_type -> roost.cluster.QueryRef
-	16, // 22: roost.cluster.Worker.Read:input_type -> roost.cluster.TaskRef
-	16, // 23: roost.cluster.Worker.Cancel:input_type -> roost.cluster.TaskRef
-	18, // 24: roost.cluster.Worker.Warm:input_type -> roost.cluster.Scan
-	17, // 25: roost.cluster.Worker.Flush:input_type -> roost.cluster.TableRef
-	0,  // 26: roost.cluster.Worker.Status:input_type -> roost.cluster.Empty
-	2,  // 27: roost.cluster.Coordinator.Heartbeat:output_type -> roost.cluster.HeartbeatReply
-	0,  // 28: roost.cluster.Coordinator.LogIn:output_type -> roost.cluster.Empty
-	12, // 29: roost.cluster.Worker.Run:output_type -> roost.cluster.Report
-	12, // 30: roost.cluster.Worker.Start:output_type -> roost.cluster.Report
-	0,  // 31: roost.cluster.Worker.Release:output_type -> roost.cluster.Empty
-	22, // 32: roost.cluster.Worker.Read:output_type -> roost.cluster.Frame
-	0,  // 33: roost.cluster.Worker.Cancel:output_type -> roost.cluster.Empty
-	0,  // 34: roost.cluster.Worker.Warm:output_type -> roost.cluster.Empty
-	0,  // 35: roost.cluster.Worker.Flush:output_type -> roost.cluster.Empty
-	23, // 36: roost.cluster.Worker.Status:output_type -> roost.cluster.NodeStatus
-	27, // [27:37] is the sub-list for method output_type
-	17, // [17:27] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	8,  // 3: roost.cluster.Task.inputs:type_name -> roost.cluster.Input
+	16, // 4: roost.cluster.Task.context:type_name -> roost.cluster.Context
+	7,  // 5: roost.cluster.Task.fragment:type_name -> roost.cluster.Fragment
+	19, // 6: roost.cluster.Input.scan:type_name -> roost.cluster.Scan
+	9,  // 7: roost.cluster.Input.exchange:type_name -> roost.cluster.Exchange
+	10, // 8: roost.cluster.Exchange.selection:type_name -> roost.cluster.Selection
+	11, // 9: roost.cluster.Exchange.outputs:type_name -> roost.cluster.Output
+	11, // 10: roost.cluster.FetchRequest.output:type_name -> roost.cluster.Output
+	10, // 11: roost.cluster.FetchRequest.selection:type_name -> roost.cluster.Selection
+	14, // 12: roost.cluster.Report.inputs:type_name -> roost.cluster.InputReport
+	20, // 13: roost.cluster.Scan.columns:type_name -> roost.cluster.Column
+	21, // 14: roost.cluster.Scan.layouts:type_name -> roost.cluster.Layout
+	22, // 15: roost.cluster.Scan.splits:type_name -> roost.cluster.Split
+	20, // 16: roost.cluster.Layout.columns:type_name -> roost.cluster.Column
+	25, // 17: roost.cluster.Split.partition:type_name -> roost.cluster.Split.PartitionEntry
+	1,  // 18: roost.cluster.Coordinator.Heartbeat:input_type -> roost.cluster.HeartbeatRequest
+	5,  // 19: roost.cluster.Coordinator.LogIn:input_type -> roost.cluster.LogInRequest
+	6,  // 20: roost.cluster.Worker.Run:input_type -> roost.cluster.Task
+	6,  // 21: roost.cluster.Worker.Start:input_type -> roost.cluster.Task
+	15, // 22: roost.cluster.Worker.Release:input_type -> roost.cluster.QueryRef
+	17, // 23: roost.cluster.Worker.Read:input_type -> roost.cluster.TaskRef
+	17, // 24: roost.cluster.Worker.Cancel:input_type -> roost.cluster.TaskRef
+	19, // 25: roost.cluster.Worker.Warm:input_type -> roost.cluster.Scan
+	18, // 26: roost.cluster.Worker.Flush:input_type -> roost.cluster.TableRef
+	0,  // 27: roost.cluster.Worker.Status:input_type -> roost.cluster.Empty
+	2,  // 28: roost.cluster.Coordinator.Heartbeat:output_type -> roost.cluster.HeartbeatReply
+	0,  // 29: roost.cluster.Coordinator.LogIn:output_type -> roost.cluster.Empty
+	13, // 30: roost.cluster.Worker.Run:output_type -> roost.cluster.Report
+	13, // 31: roost.cluster.Worker.Start:output_type -> roost.cluster.Report
+	0,  // 32: roost.cluster.Worker.Release:output_type -> roost.cluster.Empty
+	23, // 33: roost.cluster.Worker.Read:output_type -> roost.cluster.Frame
+	0,  // 34: roost.cluster.Worker.Cancel:output_type -> roost.cluster.Empty
+	0,  // 35: roost.cluster.Worker.Warm:output_type -> roost.cluster.Empty
+	0,  // 36: roost.cluster.Worker.Flush:output_type -> roost.cluster.Empty
+	24, // 37: roost.cluster.Worker.Status:output_type -> roost.cluster.NodeStatus
+	28, // [28:38] is the sub-list for method output_type
+	18, // [18:28] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_cluster_proto_init() }
@@ -2067,7 +2213,7 @@ func file_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_proto_rawDesc), len(file_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

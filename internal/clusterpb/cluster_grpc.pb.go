@@ -194,7 +194,7 @@ type WorkerClient interface {
 	Cancel(ctx context.Context, in *TaskRef, opts ...grpc.CallOption) (*Empty, error)
 	// Warm returns when the scan's splits are in the column cache.
 	Warm(ctx context.Context, in *Scan, opts ...grpc.CallOption) (*Empty, error)
-	// Flush drops a table from the column cache.
+	// Flush drops a table from the caches.
 	Flush(ctx context.Context, in *TableRef, opts ...grpc.CallOption) (*Empty, error)
 	Status(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*NodeStatus, error)
 }
@@ -323,7 +323,7 @@ type WorkerServer interface {
 	Cancel(context.Context, *TaskRef) (*Empty, error)
 	// Warm returns when the scan's splits are in the column cache.
 	Warm(context.Context, *Scan) (*Empty, error)
-	// Flush drops a table from the column cache.
+	// Flush drops a table from the caches.
 	Flush(context.Context, *TableRef) (*Empty, error)
 	Status(context.Context, *Empty) (*NodeStatus, error)
 	mustEmbedUnimplementedWorkerServer()

@@ -3,7 +3,10 @@
 // that a query's inputs are never converted on their way to a worker.
 package clusterpb
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+)
 
 // Location names a split's place, whatever the file's version.
 func (s *Split) Location() string { return s.Path + "#" + strconv.FormatInt(s.FirstRow, 10) }
@@ -19,6 +22,11 @@ func TotalBytes(splits []*Split) (bytes int64) {
 		bytes += split.Bytes
 	}
 	return bytes
+}
+
+// Settled reports whether the versions of all the splits can be trusted.
+func Settled(splits []*Split) bool {
+	return !slices.ContainsFunc(splits, func(s *Split) bool { return !s.Settled })
 }
 
 // With returns a scan of the same table that reads other splits.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -40,12 +41,18 @@ type bindingKey struct {
 	sql      string
 }
 
-// A binding is what the kernel says of a query. It is shared, and never changed.
+// A binding is what the kernel says of a query. It is shared, and never changes once it is filled in.
 type binding struct {
 	kernel.Output
 	schemaBytes []byte
 	// reads has, by slot, the scans in the kernel's plan.
 	reads [][]kernel.Scan
+
+	// canonicalSum is the digest of planner.Canonical, once canonical has run.
+	canonical    sync.Once
+	canonicalSum [sha256.Size]byte
+	// firstSnapshots are those that it was first planned on.
+	firstSnapshots atomic.Pointer[string]
 }
 
 func newBinder(k *kernel.Kernel) *binder {

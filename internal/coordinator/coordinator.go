@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -62,7 +63,11 @@ type Coordinator struct {
 	binder     *binder
 	statements *cache.Memory[Statement, *statement]
 	plans      *cache.Memory[planKey, *planner.Plan]
-	analyses   *stats.Store
+	verdicts   *cache.Memory[question, verdict]
+	repeats    *cache.Memory[repeatKey, *identity]
+	// starting has, by etag, a channel that is closed when that query has started.
+	starting sync.Map
+	analyses *stats.Store
 
 	relayedBytes atomic.Int64
 }
@@ -109,6 +114,8 @@ func New(ctx context.Context, options Options) (*Coordinator, error) {
 		binder:     newBinder(k),
 		statements: cache.NewMemory[Statement, *statement](64 << 20),
 		plans:      cache.NewMemory[planKey, *planner.Plan](128 << 20),
+		verdicts:   cache.NewMemory[question, verdict](32 << 20),
+		repeats:    cache.NewSegmented[repeatKey, *identity](64<<20, nil),
 		analyses:   stats.NewStore(options.StatisticsDir),
 	}
 	connector := parquet.New(k, settings.Roots, options.SplitBytes)

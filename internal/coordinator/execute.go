@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -12,6 +13,7 @@ import (
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/planner"
 	"github.com/roost-sql/roost/internal/sqltree"
+	"github.com/roost-sql/roost/scheduler"
 )
 
 // maxBindTime ends the binding of a query that slips past the limits on size.
@@ -28,11 +30,21 @@ type Request struct {
 	OneEndpoint bool
 	// ForEffect runs a command, such as CALL, and returns no rows. It refuses a query.
 	ForEffect bool
+	// NoCache computes all of the result anew, and keeps none of it.
+	NoCache bool
+	// KnownETags are those of the results that the client has.
+	KnownETags []string
 }
 
 // A Result is a query that has begun. Its rows are those of all its endpoints.
 type Result struct {
 	QueryID string
+	// ETag is the same for two results only if they are. With NotModified the
+	// client has this one, and there are no endpoints.
+	ETag        string
+	NotModified bool
+	// Reused says that no row is computed for this query.
+	Reused bool
 	// Schema is in IPC form.
 	Schema    []byte
 	Ordered   bool
@@ -52,14 +64,14 @@ func (c *Coordinator) Execute(ctx context.Context, request Request) (*Result, er
 	if err != nil {
 		return nil, err
 	}
-	call := invocation{statement: s, session: request.Session.WithDefaults(), oneEndpoint: request.OneEndpoint, began: time.Now()}
+	call := invocation{statement: s, session: request.Session.WithDefaults(), oneEndpoint: request.OneEndpoint, reuse: !request.NoCache, began: time.Now()}
 	if call.values, err = s.match(request.Values); err != nil {
 		return nil, err
 	}
 	if s.command == nil && request.ForEffect {
 		return nil, fault.User.Errorf("this statement is a query, so it must be run as one and not as an update")
 	} else if s.command == nil {
-		return c.start(ctx, s.query, call)
+		return c.answer(ctx, request, call)
 	}
 	rows, err := s.command.run(c, ctx, call)
 	if err != nil || request.ForEffect {
@@ -75,11 +87,22 @@ type invocation struct {
 	session     Session
 	values      map[string]sqltree.Expr
 	oneEndpoint bool
-	began       time.Time
+	// reuse allows fragments, and resultKey, if set, is what to keep the result under.
+	reuse     bool
+	resultKey string
+	began     time.Time
 }
 
 func (c *Coordinator) start(ctx context.Context, from source, call invocation) (*Result, error) {
-	plan, q, err := c.plan(ctx, from, call)
+	q, bound, err := c.bindWith(ctx, from, call)
+	if err != nil {
+		return nil, err
+	}
+	return c.startBound(ctx, q, bound, call)
+}
+
+func (c *Coordinator) startBound(ctx context.Context, resolved *query, bound *binding, call invocation) (*Result, error) {
+	plan, q, err := c.planBound(ctx, resolved, bound, call)
 	if err != nil {
 		return nil, err
 	}
@@ -87,12 +110,17 @@ func (c *Coordinator) start(ctx context.Context, from source, call invocation) (
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{QueryID: rand.Text(), Schema: q.Schema, Ordered: plan.Ordered}
-	for _, p := range placements {
-		result.Endpoints = append(result.Endpoints, Endpoint{p.Member.ID, p.TaskID, p.Member.Location})
-	}
+	result := &Result{QueryID: rand.Text(), ETag: rand.Text(), Schema: q.Schema, Ordered: plan.Ordered, Endpoints: endpointsAt(placements)}
+	result.Reused = len(plan.Stages) == 1 && !slices.ContainsFunc(placements, func(p scheduler.Placement) bool { return !p.Reused })
 	c.options.Log.Debug("query started", zap.String("query_id", result.QueryID), zap.Int("stages", len(plan.Stages)), zap.Int("endpoints", len(placements)))
 	return result, nil
+}
+
+func endpointsAt(placements []scheduler.Placement) (endpoints []Endpoint) {
+	for _, p := range placements {
+		endpoints = append(endpoints, Endpoint{p.Member.ID, p.TaskID, p.Member.Location})
+	}
+	return endpoints
 }
 
 // bindWith is bind for a statement that is to run.

@@ -78,7 +78,11 @@ func describeInput(input stage.Input, read *clusterpb.InputReport) string {
 	amount := humanize.Comma(read.Rows) + " rows, " + size(read.Bytes)
 	switch {
 	case input.Scan != nil:
-		return fmt.Sprintf("read %s: %s, %d splits from the cache and %d from the source", input.Scan.Table, amount, read.SplitsFromCache, read.SplitsFromSource)
+		line := fmt.Sprintf("read %s: %s, %d splits from the cache and %d from the source", input.Scan.Table, amount, read.SplitsFromCache, read.SplitsFromSource)
+		if read.SplitsFromFragments > 0 {
+			line += fmt.Sprintf("; fragments stood for %d more", read.SplitsFromFragments)
+		}
+		return line
 	case input.Exchange != nil && read.Bytes > 0:
 		return fmt.Sprintf("fetched stage %d: %s", input.Exchange.From.Number, amount)
 	}

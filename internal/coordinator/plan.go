@@ -3,24 +3,21 @@ package coordinator
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/planner"
-	"github.com/roost-sql/roost/internal/wire"
 	"github.com/roost-sql/roost/scheduler"
 )
 
 // A planKey is all that a plan depends on.
 type planKey struct {
 	// binding stands for the query, its settings and its tables' columns.
-	binding     *binding
-	snapshots   string
-	analyses    int64
-	workers     int
-	oneEndpoint bool
+	binding             *binding
+	snapshots           string
+	analyses            int64
+	workers             int
+	oneEndpoint, reuses bool
 }
 
 // plan binds and plans a query for the workers that there are now.
@@ -29,34 +26,45 @@ func (c *Coordinator) plan(ctx context.Context, from source, call invocation) (*
 	if err != nil {
 		return nil, scheduler.Query{}, err
 	}
+	return c.planBound(ctx, q, bound, call)
+}
+
+func (c *Coordinator) planBound(ctx context.Context, q *query, bound *binding, call invocation) (*planner.Plan, scheduler.Query, error) {
 	workers, err := c.scheduler.Await(ctx)
 	if err != nil {
 		return nil, scheduler.Query{}, err
 	}
-	var snapshots strings.Builder
+	reuses := call.reuse && q.repeatable()
+	var snapshots, versions strings.Builder
+	var locations []string
 	for slot, snapshot := range q.snapshots {
 		// By address, not by id: a snapshot with files too young to trust is new each time.
 		fmt.Fprintf(&snapshots, "%q %p ", q.tables[slot], snapshot)
+		fmt.Fprintf(&versions, "%q ", snapshot.ID)
+		locations = append(locations, q.tables[slot].Location())
 	}
-	key := planKey{bound, snapshots.String(), c.analyses.Version(), len(workers), call.oneEndpoint}
+	key := planKey{bound, snapshots.String(), c.analyses.Version(), len(workers), call.oneEndpoint, reuses}
 	plan, known := c.plans.Get(key)
 	if !known {
 		ctx, cancel := withBindTimeout(ctx)
 		defer cancel()
 		request := c.planRequest(ctx, q, bound)
-		request.Workers, request.OneEndpoint = len(workers), call.oneEndpoint
+		request.Workers, request.OneEndpoint, request.Reuses = len(workers), call.oneEndpoint, reuses
+		bound.firstSnapshots.CompareAndSwap(nil, new(versions.String()))
+		request.Recurs = *bound.firstSnapshots.Load() != versions.String()
 		plan, err = planner.New(request)
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return nil, scheduler.Query{}, err
 		}
-		// With one worker there is no choice to remember.
-		if len(workers) > 1 && len(q.tables) > 0 && q.settings.Context == nil {
+		// With one worker and no fragments there is no choice to remember.
+		if (len(workers) > 1 || reuses) && len(q.tables) > 0 && q.settings.Context == nil {
 			c.plans.Put(key, plan, sizeOf(plan, q))
 		}
 	}
 	return plan, scheduler.Query{
 		Stages: plan.Stages, Workers: workers, Schema: bound.schemaBytes, User: call.session.User,
 		TimeZone: call.session.TimeZone, Context: q.settings.Context, Began: call.began, Limit: c.options.MaxQueryTime,
+		Tables: locations, Reuses: reuses, ResultKey: call.resultKey,
 	}, nil
 }
 
@@ -75,7 +83,7 @@ func sizeOf(plan *planner.Plan, q *query) (bytes int64) {
 func (c *Coordinator) planRequest(ctx context.Context, q *query, bound *binding) planner.Request {
 	request := planner.Request{
 		Resolved: q.Resolved, Template: q.template, Output: bound.Output, Limits: c.options.Limits,
-		Kernel: planningKernel{ctx, c.kernel, q.settings, bound.Output},
+		Kernel: c.planningKernel(ctx, q, bound), TimeZone: q.settings.TimeZone,
 	}
 	for slot, table := range q.tables {
 		request.Tables = append(request.Tables, planner.Source{
@@ -83,24 +91,4 @@ func (c *Coordinator) planRequest(ctx context.Context, q *query, bound *binding)
 		})
 	}
 	return request
-}
-
-// planningKernel implements planner.Kernel for one query.
-type planningKernel struct {
-	ctx      context.Context
-	kernel   *kernel.Kernel
-	settings kernel.Settings
-	promised kernel.Output
-}
-
-func (k planningKernel) Columns(sql string) (names, types []string, err error) {
-	return k.kernel.Columns(k.ctx, k.settings, sql)
-}
-
-func (k planningKernel) Conforms(sql string) error {
-	output, err := k.kernel.Describe(k.ctx, k.settings, sql)
-	if err == nil && (output.Before != k.promised.Before || !wire.SameTypes(output.Schema, k.promised.Schema)) {
-		return errors.New("the last one has other types than the query")
-	}
-	return err
 }

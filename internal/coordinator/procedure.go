@@ -32,7 +32,8 @@ var procedures = map[string]*procedure{
 	"system.flush": {command{columnsOf("table VARCHAR"), (*Coordinator).flush}, true},
 	"system.status": {command{columnsOf("node VARCHAR", "location VARCHAR", "running_tasks BIGINT", "queued_tasks BIGINT",
 		"open_queries BIGINT", "result_bytes BIGINT", "exchange_bytes BIGINT", "spool_bytes BIGINT", "cache_bytes BIGINT",
-		"cache_segments BIGINT", "pending_fills BIGINT", "splits_from_cache BIGINT", "splits_from_source BIGINT"), (*Coordinator).status}, false},
+		"cache_segments BIGINT", "pending_fills BIGINT", "splits_from_cache BIGINT", "splits_from_source BIGINT",
+		"result_cache_bytes BIGINT", "results_reused BIGINT", "fragment_cache_bytes BIGINT", "splits_from_fragments BIGINT"), (*Coordinator).status}, false},
 }
 
 func columnsOf(definitions ...string) []sqltree.RowColumn {
@@ -144,6 +145,7 @@ func (c *Coordinator) status(ctx context.Context, _ invocation) ([][]sqltree.Exp
 		for _, n := range []int64{
 			s.RunningTasks, s.QueuedTasks, s.OpenQueries, s.ResultBytes, s.ExchangeBytes, s.SpoolBytes,
 			s.CacheBytes, s.CacheSegments, s.PendingFills, s.SplitsFromCache, s.SplitsFromSource,
+			s.ResultCacheBytes, s.ResultsReused, s.FragmentCacheBytes, s.SplitsFromFragments,
 		} {
 			values = append(values, sqltree.Int(n))
 		}

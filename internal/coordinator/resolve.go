@@ -22,6 +22,9 @@ type query struct {
 	tables    []catalog.Table       // by slot
 	snapshots []*connector.Snapshot // by slot
 	settings  kernel.Settings
+	// lookups are all that resolving took from the catalog, unless it listed tables too.
+	lookups     []namedTable
+	listsTables bool
 }
 
 // A source gives a query's tree. That of a Substrait plan depends on its tables' columns.
@@ -57,6 +60,10 @@ func (c *Coordinator) resolve(ctx context.Context, from source, session Session,
 		}
 		q.snapshots = append(q.snapshots, snapshot)
 	}
+	q.lookups, q.listsTables = n.lookups, n.listed
+	for i, looked := range q.lookups {
+		q.lookups[i].snapshotID = n.pinned[looked.location].ID
+	}
 	return q, nil
 }
 
@@ -76,6 +83,16 @@ type names struct {
 	lookup  *catalog.Lookup
 	tables  []catalog.Table                // by slot
 	pinned  map[string]*connector.Snapshot // by location
+	lookups []namedTable
+	listed  bool
+}
+
+func (n *names) find(path []string) (catalog.Table, error) {
+	table, err := n.lookup.Table(n.ctx, path)
+	if err == nil && !slices.ContainsFunc(n.lookups, func(t namedTable) bool { return slices.Equal(t.path, path) }) {
+		n.lookups = append(n.lookups, namedTable{path: path, location: table.Location()})
+	}
+	return table, err
 }
 
 // pin takes one snapshot of a table for the whole query.
@@ -89,7 +106,7 @@ func (n *names) pin(table catalog.Table) (snapshot *connector.Snapshot, err erro
 
 // describe is a substrait.Catalog.
 func (n *names) describe(path []string) (substrait.Table, error) {
-	table, err := n.lookup.Table(n.ctx, path)
+	table, err := n.find(path)
 	if err != nil {
 		return substrait.Table{}, err
 	}
@@ -101,7 +118,7 @@ func (n *names) describe(path []string) (substrait.Table, error) {
 }
 
 func (n *names) Table(path []string) (planner.Table, error) {
-	table, err := n.lookup.Table(n.ctx, path)
+	table, err := n.find(path)
 	if err != nil {
 		return planner.Table{}, err
 	}
@@ -113,6 +130,7 @@ func (n *names) Table(path []string) (planner.Table, error) {
 }
 
 func (n *names) TableNames(schemaPath []string) ([]string, error) {
+	n.listed = true
 	schema, err := n.catalog.Schema(n.session.Schema, schemaPath...)
 	if err != nil {
 		return nil, err

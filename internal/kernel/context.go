@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/roost-sql/roost/internal/clusterpb"
@@ -39,12 +40,16 @@ var contextFunctions = map[string]string{
 
 // ReadsContext reports whether a function or bare word, in lower case, may come
 // to one of the functions that read Settings.Context.
-func ReadsContext(name string) bool {
-	switch name {
-	case "current_timestamp", "current_time", "localtime", "localtimestamp", "ago":
-		return true
-	}
-	return contextFunctions[name] != ""
+func ReadsContext(name string) bool { return contextFunctions[name] != "" || ReadsClock(name) }
+
+// ReadsClock is ReadsContext for the time alone.
+func ReadsClock(name string) bool {
+	return strings.HasPrefix(contextFunctions[name], now) || IsClockWord(name) || name == "ago"
+}
+
+// IsClockWord reports whether a name, in lower case, is the time even without brackets after it.
+func IsClockWord(name string) bool {
+	return slices.Contains([]string{"current_date", "current_timestamp", "current_time", "localtime", "localtimestamp"}, name)
 }
 
 func contextMacros() string {

@@ -21,11 +21,12 @@ import (
 
 // The defaults of Config that commands show.
 const (
-	DefaultListen     = "127.0.0.1:8815"
-	DefaultCacheBytes = 10 << 30
-	DefaultSpoolBytes = 1 << 30
-	DefaultMaxQueued  = 200
-	DefaultDrainTime  = 30 * time.Second
+	DefaultListen      = "127.0.0.1:8815"
+	DefaultCacheBytes  = 10 << 30
+	DefaultResultBytes = 4 << 30
+	DefaultSpoolBytes  = 1 << 30
+	DefaultMaxQueued   = 200
+	DefaultDrainTime   = 30 * time.Second
 )
 
 // Config is all that a process can be told.
@@ -68,8 +69,8 @@ type Config struct {
 	MaxRunning, MaxQueued int
 	// These are shared evenly between the workers of the process. Threads defaults
 	// to the number of cores, and Memory to 80% of the machine's.
-	Threads                        int
-	Memory, CacheBytes, SpoolBytes int64
+	Threads                                     int
+	Memory, CacheBytes, ResultBytes, SpoolBytes int64
 }
 
 var schemaPrefix = regexp.MustCompile(`^([\pL_][\pL\pN_]*)=(.+)$`)

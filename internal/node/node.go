@@ -251,9 +251,9 @@ func (n *Node) newWorker(ctx context.Context, location string, peers cluster.Fet
 	n.cleanup = append(n.cleanup, slot.Release)
 	workers := int64(config.Workers)
 	w, err := worker.New(worker.Options{
-		ID: slot.WorkerID, Location: location, CacheDir: slot.CacheDir, TempDir: slot.TempDir,
+		ID: slot.WorkerID, Location: location, CacheDir: slot.CacheDir, ResultDir: slot.ResultDir, TempDir: slot.TempDir,
 		Threads: max(config.Threads/config.Workers, 1), Memory: config.Memory / workers,
-		CacheBytes: config.CacheBytes / workers, SpoolBytes: config.SpoolBytes / workers,
+		CacheBytes: config.CacheBytes / workers, ResultBytes: config.ResultBytes / workers, SpoolBytes: config.SpoolBytes / workers,
 		MaxRunning: config.MaxRunning, MaxQueued: config.MaxQueued, Peers: peers,
 		Log: config.Log.With(zap.String("worker", slot.WorkerID)),
 	})

@@ -30,7 +30,7 @@ func (d *distributor) aggregate(out *ways, n *algebra.Aggregate, in *ways, order
 		partial.Rows = max(partial.Rows, in.Rows/4) // in effect: the states hold the values
 	}
 	for _, w := range in.where(isSpread) {
-		first := d.over(phases.Partial, aggregateCost(phases.Partial, in.Rows, partial.Rows), w)
+		first := d.partial(phases.Partial, aggregateCost(phases.Partial, in.Rows, partial.Rows), w)
 		// Each partial result is merged just once, so another run's would do as well.
 		first.varies, first.hashed = w.varies, within(w.hashed, among(scalarsOf(phases.Partial.Keys)))
 		partial.add(first)
@@ -72,7 +72,7 @@ func (d *distributor) belowJoin(out *ways, n *algebra.Aggregate) {
 		return
 	}
 	for _, w := range side.where(isSpread) {
-		w = d.over(first, aggregateCost(first, side.Rows, partial.Rows), w)
+		w = d.partial(first, aggregateCost(first, side.Rows, partial.Rows), w)
 		w.hashed = within(w.hashed, among(scalarsOf(first.Keys)))
 		partial.add(w)
 	}

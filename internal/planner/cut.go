@@ -21,7 +21,7 @@ type cutter struct {
 // cut has the kernel bind each stage, which both checks it and tells its types.
 func (d *distributor) cut(last *draft, output kernel.Output) (*Plan, error) {
 	c := &cutter{distributor: d, plan: &Plan{}, stages: map[*draft]*stage.Stage{}}
-	s, sql := c.print(last)
+	s, sql := c.print(last, false)
 	if c.err == nil {
 		c.err = d.Kernel.Conforms(sql)
 	}
@@ -36,7 +36,7 @@ func (c *cutter) earlier(kept *draft) *stage.Stage {
 	if s := c.stages[kept]; s != nil {
 		return s
 	}
-	s, sql := c.print(kept)
+	s, sql := c.print(kept, c.reuses)
 	s.Columns, c.stages[kept] = algebra.Names(kept.columns), s
 	if c.err == nil {
 		var types []string
@@ -50,16 +50,17 @@ func (c *cutter) earlier(kept *draft) *stage.Stage {
 
 // print adds a stage to the plan, after those that it reads. It also returns the
 // stage's SQL over prototypes of its inputs.
-func (c *cutter) print(kept *draft) (*stage.Stage, string) {
+func (c *cutter) print(kept *draft, asFragment bool) (*stage.Stage, string) {
 	s := &stage.Stage{Spread: kept.spread, Varies: kept.varies, Unordered: kept.spread, Inputs: []stage.Input{taskNumber: {}}}
 	prototypes := []string{taskNumber: "0"}
+	slots := map[*algebra.Scan]int{}
 	q := algebra.Print(algebra.Relation{Node: kept.node, Columns: kept.columns}, func(leaf algebra.Node, need algebra.Set) (int, []algebra.Column) {
 		var input stage.Input
 		var columns, sources []algebra.Column
 		switch leaf := leaf.(type) {
 		case *tableRead:
 			input.Scan, columns = c.scanInput(leaf, need)
-			sources = columns
+			sources, slots[leaf.Scan] = columns, len(s.Inputs)
 		case *exchange:
 			from := c.earlier(leaf.from)
 			for i, column := range leaf.Columns {
@@ -72,7 +73,10 @@ func (c *cutter) print(kept *draft) (*stage.Stage, string) {
 		s.Inputs, prototypes = append(s.Inputs, input), append(prototypes, c.Prototype(sources))
 		return len(s.Inputs) - 1, columns
 	})
-	s.SQL = sqltree.Print(guardScalars(q, false))
+	s.SQL, s.ReadsContext = sqltree.Print(guardScalars(q, false)), readsContext(q)
+	if asFragment {
+		s.Fragment = c.fragmentOf(kept, q, slots)
+	}
 	for i, slot := range s.SQL.Slots {
 		if slot >= firstQuestionSlot {
 			q := c.questions[slot-firstQuestionSlot]

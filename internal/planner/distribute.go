@@ -14,8 +14,10 @@ import (
 type distributor struct {
 	*algebra.Space
 	Limits
-	Kernel  Kernel
-	workers int
+	Kernel   Kernel
+	workers  int
+	timeZone string
+	reuses   bool
 
 	scans     []*stage.Scan // by slot
 	tables    []stats.Table
@@ -32,6 +34,8 @@ type distributor struct {
 	filters map[*algebra.Scan][]dynamicFilter
 	// origins has the operator that each node of a way was made from.
 	origins map[algebra.Node]algebra.Node
+	// partials are the nodes of ways that are the first phase of an aggregate.
+	partials map[algebra.Node]bool
 }
 
 // manyRows is where a result is worth an endpoint on each worker, even if it could not be made again.
@@ -41,17 +45,21 @@ const manyRows = 1_000_000
 // hide from the kernel what it would optimize, and take the time of more workers.
 const worthwhile = 0.8
 
-// distribute returns the reason if the query should run whole.
-func distribute(r Request, scans []*stage.Scan) (*Plan, error) {
+func newDistributor(r Request, scans []*stage.Scan) (*distributor, algebra.Query, error) {
 	q, tables, err := r.lower(scans)
-	if err != nil {
-		return nil, err
-	}
-	d := &distributor{
-		Space: q.Space, Limits: r.Limits, Kernel: r.Kernel, workers: r.Workers,
+	return &distributor{
+		Space: q.Space, Limits: r.Limits, Kernel: r.Kernel, workers: r.Workers, timeZone: r.TimeZone, reuses: r.Reuses,
 		scans: scans, tables: tables, estimator: stats.NewEstimator(tables),
 		anchors: map[algebra.Column]anchor{}, types: map[string]string{}, ctes: map[*algebra.CTE]sharedCTE{}, planned: map[algebra.Node]*ways{},
-		filters: map[*algebra.Scan][]dynamicFilter{}, origins: map[algebra.Node]algebra.Node{},
+		filters: map[*algebra.Scan][]dynamicFilter{}, origins: map[algebra.Node]algebra.Node{}, partials: map[algebra.Node]bool{},
+	}, q, err
+}
+
+// distribute returns the reason if the query should run whole.
+func distribute(r Request, scans []*stage.Scan) (*Plan, error) {
+	d, q, err := newDistributor(r, scans)
+	if err != nil {
+		return nil, err
 	}
 	result := d.relation(q.Relation)
 	best := d.complete(result, false)

@@ -74,7 +74,7 @@ func (d *distributor) send(ws *ways, keys []hashKey) *draft {
 		if ws.duplicatesIgnored && len(ws.need) > 0 && !slices.ContainsFunc(ws.need, d.hasEqualValuesThatDiffer) {
 			distinct := &algebra.Aggregate{Keys: ws.need}
 			rows := min(ws.Rows, ws.Groups(ws.need)*w.parts)
-			consider(d.over(distinct, aggregateCost(distinct, ws.Rows, rows), w), ws.With(rows))
+			consider(d.partial(distinct, aggregateCost(distinct, ws.Rows, rows), w), ws.With(rows))
 		}
 	}
 	if ws.sent == nil {

@@ -38,6 +38,9 @@ func (p *Plan) Explain(after func(*stage.Stage) []string) []string {
 		if s.Spread {
 			where = "each worker"
 		}
+		if s.Fragment != nil {
+			where += ", kept as a fragment by the splits of " + s.Inputs[s.Fragment.Slot].Scan.Table
+		}
 		lines = append(lines, fmt.Sprintf("Stage %d, on %s", s.Number, where))
 		lines = append(lines, indented(p.outlines[i]())...)
 		if after != nil {

@@ -38,6 +38,8 @@ type Kernel interface {
 	Columns(sql string) (names, types []string, err error)
 	// Conforms fails unless sql has the types of the query that is being planned.
 	Conforms(sql string) error
+	// Values runs a query of one column of text.
+	Values(sql string) ([]string, error)
 }
 
 // A Request is a query to plan.
@@ -50,6 +52,10 @@ type Request struct {
 	Workers  int
 	// OneEndpoint asks for the result in one piece.
 	OneEndpoint bool
+	// Reuses asks for stages whose rows can be kept by split. TimeZone is the session's.
+	// Recurs says that the query has run on earlier versions of its tables.
+	Reuses, Recurs bool
+	TimeZone       string
 	Limits
 	Kernel Kernel
 }
@@ -100,8 +106,21 @@ func New(r Request) (*Plan, error) {
 	case bytes < r.DivideBytes && !scattered:
 		why = fmt.Errorf("it reads only %s, less than --divide-size", humanize.IBytes(uint64(bytes)))
 	default:
+		// Parts of small tables are cut anew whenever they grow, so nothing kept for one would fit.
+		if r.Reuses && r.Recurs && !scattered {
+			if plan := incremental(r, scans); plan != nil {
+				plan.WhyWhole = "it comes back as its tables change, and one worker can keep its fragments"
+				return plan, nil
+			}
+		}
 		var plan *Plan
 		if plan, why = distribute(r, scans); why == nil {
+			return plan, nil
+		}
+	}
+	if r.Reuses && form == general && len(scans) > 0 && bytes >= r.DivideBytes {
+		if plan := incremental(r, scans); plan != nil {
+			plan.WhyWhole = why.Error()
 			return plan, nil
 		}
 	}

@@ -36,6 +36,12 @@ type Resolved struct {
 	// ReadsOwnClock says that it reads a clock that cannot be fixed, so two
 	// kernels may disagree on what is constant in it.
 	ReadsOwnClock bool
+	// ReadsClock says that it may ask the context for the time.
+	ReadsClock bool
+	// Volatile says that it has a random function or a sample.
+	Volatile bool
+	// NamesZonedTime says that it has the type TIMETZ, or may.
+	NamesZonedTime bool
 
 	// randomInAny says that an IN, ANY or ALL subquery has a volatile call.
 	randomInAny bool
@@ -55,8 +61,12 @@ func Resolve(q *sqltree.Query, names Names, values map[string]sqltree.Expr) (Res
 	r := &resolver{names: names, values: values}
 	r.Query = r.query(q, scope{}, nil)
 	r.Mentions = mentionsIn(r.Query)
+	r.Volatile = r.Volatile || algebra.Volatile(r.Query)
 	return r.Resolved, r.err
 }
+
+// Ordered reports whether the order of the query's rows means something.
+func (r Resolved) Ordered() bool { return sorts(r.Query) }
 
 type resolver struct {
 	Resolved
@@ -180,7 +190,11 @@ func (r *resolver) node(n sqltree.Node, s scope) sqltree.Node {
 		return n
 	}
 	children := func(child sqltree.Node) sqltree.Node { return r.node(child, s) }
+	r.Volatile = r.Volatile || sqltree.Samples(n)
 	switch n := n.(type) {
+	case *sqltree.Type:
+		name := sqltext.Fold(n.Path[len(n.Path)-1])
+		r.NamesZonedTime = r.NamesZonedTime || name == "timetz" || name == "time with time zone"
 	case *sqltree.Query:
 		return r.query(n, s, nil)
 	case *sqltree.Select:
@@ -239,6 +253,7 @@ func (r *resolver) showTables(show *sqltree.ShowTables) sqltree.Relation {
 // column drops a catalog and schema, which a scan does not have.
 func (r *resolver) column(c *sqltree.Column, s scope) sqltree.Expr {
 	r.ReadsContext = r.ReadsContext || kernel.ReadsContext(sqltext.Fold(c.Path[len(c.Path)-1]))
+	r.ReadsClock = r.ReadsClock || kernel.IsClockWord(sqltext.Fold(c.Path[len(c.Path)-1]))
 	if len(c.Path) < 3 {
 		return c
 	}
@@ -256,7 +271,7 @@ func (r *resolver) call(c *sqltree.Call) sqltree.Expr {
 	name := c.Name()
 	r.ReadsOwnClock = r.ReadsOwnClock || name == "age" && len(c.Args) < 2
 	if kernel.ReadsContext(name) {
-		r.ReadsContext = true
+		r.ReadsContext, r.ReadsClock = true, r.ReadsClock || kernel.ReadsClock(name)
 		if len(c.Path) > 1 && len(c.Args) == 0 && name != "ago" {
 			return sqltree.NewCall(name) // a schema would get past the macro that hides it
 		}

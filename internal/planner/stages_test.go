@@ -2,6 +2,7 @@ package planner_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -57,6 +58,11 @@ func (n *names) Columns(sql string) (names, types []string, err error) {
 func (n *names) Conforms(sql string) error {
 	_, _, err := n.Columns(sql)
 	return err
+}
+
+func (n *names) Values(sql string) (values []string, err error) {
+	rows, err := n.kernel.Rows(n.ctx, kernel.Settings{}, sql)
+	return slices.Concat(rows...), err
 }
 
 func TestGoldenStages(t *testing.T) {

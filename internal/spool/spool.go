@@ -73,6 +73,7 @@ type Spool struct {
 	file        *os.File
 	fileBytes   int64
 	onDisk      int
+	hurried     bool
 }
 
 type entry struct {
@@ -128,7 +129,7 @@ func (s *Spool) place(frame *wire.Frame) (placed, readerIdle bool) {
 	case s.windowBytes <= s.pool.window:
 		e.inWindow = true
 		s.windowBytes += e.size
-	case time.Since(s.lastRead) < stallTime:
+	case !s.hurried && time.Since(s.lastRead) < stallTime:
 		return false, false
 	case s.pool.memory.take(e.size):
 	case s.spill(&e):
@@ -159,6 +160,14 @@ func (s *Spool) spill(e *entry) bool {
 	s.fileBytes += e.size
 	s.onDisk++
 	return true
+}
+
+// Hurry lets the writer run ahead of a reader that keeps reading, for others who wait for its end.
+func (s *Spool) Hurry() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hurried = true
+	signal(s.writable)
 }
 
 // Finish ends the result: as complete if err is nil.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/roost-sql/roost/internal/algebra"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqltree"
 	"github.com/roost-sql/roost/internal/tpc"
@@ -162,6 +163,33 @@ func TestFunctionListAgreesWithTheKernel(t *testing.T) {
 				if kinds[inner.Name()] != nil && !inner.Is(sqltree.ScalarFunction) && (kind == sqltree.ScalarFunction || !inner.Is(sqltree.AggregateFunction)) {
 					t.Errorf("the macro %s, listed under %s, calls %s", name, kind, called[1])
 				}
+			}
+		}
+	}
+}
+
+// A function that varies unnoticed would have its results reused.
+func TestVaryingFunctionsAreKnown(t *testing.T) {
+	rows, err := openKernel(t).Rows(t.Context(), kernel.Settings{},
+		"SELECT lower(function_name), coalesce(stability::VARCHAR, 'CONSISTENT'), lower(coalesce(macro_definition, '')) FROM duckdb_functions() WHERE database_name = 'system'")
+	if err != nil {
+		t.Fatal(err)
+	}
+	varies := map[string]bool{"current_timestamp": true, "current_time": true, "localtime": true, "localtimestamp": true}
+	for range 3 { // macros call macros
+		for _, row := range rows {
+			calls := slices.ContainsFunc(regexp.MustCompile(`\w+`).FindAllString(row[2], -1), func(word string) bool { return varies[word] })
+			varies[row[0]] = varies[row[0]] || row[0] != "error" && (row[1] != "CONSISTENT" || calls)
+		}
+	}
+	if !varies["ago"] {
+		t.Fatal("the clock in a macro was not found")
+	}
+	for _, kind := range []sqltree.FunctionKind{sqltree.ScalarFunction, sqltree.AggregateFunction, sqltree.WindowFunction, sqltree.RelationFunction} {
+		for _, name := range sqltree.Functions(kind) {
+			query := &sqltree.Query{Body: &sqltree.Select{Items: []sqltree.Item{{Expr: sqltree.NewCall(name)}}}}
+			if varies[name] && !algebra.Volatile(query) && !kernel.ReadsContext(name) {
+				t.Errorf("%s varies", name)
 			}
 		}
 	}

@@ -68,6 +68,21 @@ func shallowCopy(v reflect.Value) reflect.Value {
 	return c
 }
 
+// Samples reports whether n itself takes a sample.
+func Samples(n Node) bool {
+	switch n := n.(type) {
+	case *Select:
+		return n.Sample != nil
+	case *Table:
+		return n.Sample != nil
+	case *Derived:
+		return n.Sample != nil
+	case *TableFunction:
+		return n.Sample != nil
+	}
+	return false
+}
+
 // Parameters returns the names of a query's parameters in the order that
 // clients bind them: numbered ones by number, named ones as they first appear.
 func Parameters(q *Query) []string {

@@ -23,9 +23,30 @@ type Stage struct {
 	// Varies says that a task may make other rows if it runs again, so that all
 	// who read the stage must read the same run.
 	Varies bool
+	// ReadsContext says that its SQL may ask for the time, the user or the schema.
+	ReadsContext bool
+	// Fragment is nil unless its rows can be kept by split.
+	Fragment *Fragment
 	// These are as in clusterpb.Task.
 	Unordered, Positional bool
 	EarlyStopRows         int64
+}
+
+// A Fragment says that a task's rows for two sets of one scan's splits, put
+// together, will do for its rows for both.
+type Fragment struct {
+	Slot int
+	// Text is that of the stage's SQL, without Conditions.
+	Text       []string
+	Conditions []Condition
+}
+
+// A Condition filters the scan of a Fragment.
+type Condition struct {
+	Text         string
+	ReadsContext bool
+	// Holds has, by location, the splits that are known to have no row that fails it.
+	Holds map[string]bool
 }
 
 // An Input is a table, an earlier stage or an expression. With none, it is the task's number.
@@ -112,7 +133,7 @@ func WithoutTables(stages []*Stage) []*Stage {
 	copies := make([]*Stage, len(stages))
 	for i, s := range stages {
 		copies[i] = new(*s)
-		copies[i].Inputs = make([]Input, len(s.Inputs))
+		copies[i].Fragment, copies[i].Inputs = nil, make([]Input, len(s.Inputs))
 		for slot, input := range s.Inputs {
 			switch to := &copies[i].Inputs[slot]; {
 			case input.Scan != nil:

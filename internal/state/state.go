@@ -75,9 +75,9 @@ func readOrCreate(path, fresh string) (string, error) {
 // A Slot is one worker's id and folders, locked for as long as the worker runs.
 type Slot struct {
 	// WorkerID begins with the time it was made, so ids sort by age.
-	WorkerID          string
-	CacheDir, TempDir string
-	lock              *flock.Flock
+	WorkerID                     string
+	CacheDir, ResultDir, TempDir string
+	lock                         *flock.Flock
 }
 
 // TakeSlot locks the first free slot. Workers that restart thus find the ids and
@@ -108,7 +108,7 @@ func (s *Slot) prepare(dir string) (err error) {
 	if dir, err = filepath.EvalSymlinks(dir); err != nil {
 		return err
 	}
-	s.CacheDir, s.TempDir = filepath.Join(dir, "columns"), filepath.Join(dir, "tmp")
+	s.CacheDir, s.ResultDir, s.TempDir = filepath.Join(dir, "columns"), filepath.Join(dir, "results"), filepath.Join(dir, "tmp")
 	fresh := fmt.Sprintf("%013x-%s", time.Now().UnixMicro(), strings.ToLower(rand.Text()[:8]))
 	if s.WorkerID, err = readOrCreate(filepath.Join(dir, "id"), fresh); err != nil {
 		return err

@@ -185,7 +185,7 @@ func padUnions(data arrow.ArrayData) arrow.ArrayData {
 func frameOf(payload *ipc.Payload, bodySize int) (*Frame, error) {
 	header := payload.Meta()
 	defer header.Release()
-	frame, content := newFrame(protowire.SizeTag(headerField) + protowire.SizeBytes(header.Len()) +
+	frame, content := NewFrame(protowire.SizeTag(headerField) + protowire.SizeBytes(header.Len()) +
 		protowire.SizeTag(bodyField) + protowire.SizeBytes(bodySize))
 	content = protowire.AppendTag(content[:0], headerField, protowire.BytesType)
 	content = protowire.AppendBytes(content, header.Bytes())

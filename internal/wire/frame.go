@@ -16,15 +16,26 @@ import (
 // or passes it on; sending it on a gRPC stream passes it on.
 type Frame struct{ data mem.BufferSlice }
 
-// newFrame returns a frame of this size, and its bytes to fill.
-func newFrame(size int) (*Frame, []byte) {
+// NewFrame returns a frame of this size, and its bytes to fill.
+func NewFrame(size int) (*Frame, []byte) {
 	buffer := buffers.Get(size)
 	return &Frame{mem.BufferSlice{mem.NewBuffer(buffer, buffers)}}, *buffer
 }
 
+// FrameOf returns a frame that shares bytes that never change.
+func FrameOf(content []byte) *Frame { return &Frame{mem.BufferSlice{mem.SliceBuffer(content)}} }
+
+// Bytes is good until the frame is freed or passed on, and must not be changed.
+func (f *Frame) Bytes() []byte {
+	if len(f.data) == 1 {
+		return f.data[0].ReadOnlyData()
+	}
+	return f.data.Materialize()
+}
+
 // ReadFrame reads back what WriteAt wrote.
 func ReadFrame(r io.ReaderAt, offset int64, size int) (*Frame, error) {
-	frame, content := newFrame(size)
+	frame, content := NewFrame(size)
 	if _, err := r.ReadAt(content, offset); err != nil {
 		frame.Free()
 		return nil, err

@@ -1,0 +1,288 @@
+package integration
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"github.com/apache/arrow-go/v18/arrow/flight/flightsql"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/roost-sql/roost/internal/answer"
+)
+
+// A reply is a FlightInfo with what its app_metadata says.
+type reply struct {
+	*flight.FlightInfo `json:"-"`
+	ETag, Cache        string
+	NotModified        bool `json:"not_modified"`
+}
+
+func ask(t testing.TB, c *flightsql.Client, sql string, headers ...string) (r reply) {
+	t.Helper()
+	info, err := c.Execute(metadata.AppendToOutgoingContext(t.Context(), headers...), sql)
+	check(t, err)
+	check(t, json.Unmarshal(info.AppMetadata, &r))
+	r.FlightInfo = info
+	return r
+}
+
+func (r reply) rows(t testing.TB, c *flightsql.Client) *answer.Answer {
+	all := &answer.Answer{}
+	for _, endpoint := range r.Endpoint {
+		part := must(fetch(t.Context(), c, endpoint.Ticket))
+		all.Schema, all.Rows = part.Schema, append(all.Rows, part.Rows...)
+	}
+	return all
+}
+
+// wantCache reads a query's result to its end, and checks where it came from.
+func wantCache(t testing.TB, c *flightsql.Client, want, sql string, headers ...string) (etag, rows string) {
+	t.Helper()
+	r := ask(t, c, sql, headers...)
+	if r.Cache != want {
+		t.Errorf("%s was a %s, want a %s", sql, r.Cache, want)
+	}
+	return r.ETag, textOf(r.rows(t, c))
+}
+
+func reuseLake(t *testing.T) *lake {
+	l := newLake(t)
+	l.numbered("t", 4, 20000)
+	l.write("u/1.parquet", "SELECT 1 AS id, TIMESTAMPTZ '2024-01-01 23:00:00Z' AS at")
+	l.settle()
+	return l
+}
+
+func TestRepeatsAreRecognised(t *testing.T) {
+	l := reuseLake(t)
+	client := serve(t, l.dir, "--workers=2", "--divide-size=0")
+	c := dial(t, client.location)
+	const sql = "SELECT count(*) AS n FROM t WHERE id < 100"
+	etag, _ := wantCache(t, c, "miss", sql)
+
+	t.Run("in other words", func(t *testing.T) {
+		cache, source := client.reads(func() {
+			for _, same := range []string{sql, "select COUNT(*) as n\nfrom T -- note\nwhere id<100;", "SELECT count(*) AS n FROM roost.main.t AS x WHERE x.id < 100"} {
+				if again, rows := wantCache(t, c, "hit", same); again != etag || rows != "100" {
+					t.Errorf("%s has the etag %s and the rows %s", same, again, rows)
+				}
+			}
+		})
+		if cache+source != 0 {
+			t.Errorf("repeats read %d splits", cache+source)
+		}
+	})
+	t.Run("not near misses", func(t *testing.T) {
+		for near, want := range map[string]string{
+			strings.Replace(sql, "<", "<=", 1): "101", strings.Replace(sql, "AS n", "AS N", 1): "100", strings.Replace(sql, "FROM t", "FROM u", 1): "1",
+			"SELECT 'a' FROM u": "a", "SELECT 'A' FROM u": "A",
+		} {
+			if other, rows := wantCache(t, c, "miss", near); other == etag || rows != want {
+				t.Errorf("%s has the etag %s and the rows %s", near, other, rows)
+			}
+		}
+	})
+	t.Run("not in another zone", func(t *testing.T) {
+		for range 2 {
+			for zone, want := range map[string]string{"UTC": "1,1", "Asia/Tokyo": "2,1"} {
+				zoned := connect(t, client.location, nil)
+				zoned.setOption("time_zone", zone)
+				zoned.want(`SELECT day("at"), count(*) FROM u GROUP BY 1`, want)
+			}
+		}
+	})
+	t.Run("not with another type of parameter", func(t *testing.T) {
+		for range 2 {
+			for dataType, want := range map[arrow.DataType]string{arrow.PrimitiveTypes.Int32: "1", arrow.PrimitiveTypes.Float64: "1.0"} {
+				schema := arrow.NewSchema([]arrow.Field{{Name: "p", Type: dataType}}, nil)
+				values, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader(`[{"p": 1}]`))
+				check(t, err)
+				if got := textOf(must(client.tryWith("SELECT max(id * ?)::VARCHAR FROM u", values))); got != want {
+					t.Errorf("a parameter of type %s gave %s", dataType, got)
+				}
+			}
+		}
+	})
+	t.Run("not if they vary", func(t *testing.T) {
+		for _, varying := range []string{
+			"random()", "uuid()", "now()", "current_timestamp", "ago(INTERVAL 1 DAY)", "localtime", "(SELECT sum(id) FROM t USING SAMPLE 5)",
+			"list_transform([1], lambda x: random())",
+		} {
+			sql := "SELECT max(" + varying + ")::VARCHAR FROM u"
+			etag, rows := wantCache(t, c, "miss", sql)
+			if again, other := wantCache(t, c, "miss", sql); again == etag || other == rows {
+				t.Errorf("%s gave %s twice, or its etag", varying, rows)
+			}
+		}
+		for _, slow := range []string{"current_date", "today()", "age(TIMESTAMP '2020-01-01')"} {
+			wantCache(t, c, "miss", "SELECT "+slow+" FROM u")
+			wantCache(t, c, "miss", "SELECT "+slow+" FROM u")
+		}
+	})
+	t.Run("unless the client says so", func(t *testing.T) {
+		if cache, source := client.reads(func() { wantCache(t, c, "bypass", sql, "cache-control", "no-cache") }); cache+source == 0 {
+			t.Error("no-cache read no split")
+		}
+	})
+	t.Run("by their etag, until the table changes", func(t *testing.T) {
+		if r := ask(t, c, sql, "if-none-match", `"other", "`+etag+`"`); !r.NotModified || len(r.Endpoint) != 0 || r.ETag != etag {
+			t.Errorf("got %+v", r)
+		}
+		l.write("t/more.parquet", "SELECT 5::BIGINT AS id")
+		if again, rows := wantCache(t, c, "miss", sql, "if-none-match", etag); again == etag || rows != "101" {
+			t.Errorf("got the etag %s and the rows %s", again, rows)
+		}
+	})
+}
+
+func TestQueriesInFlightRunOnce(t *testing.T) {
+	l := reuseLake(t)
+	for _, workers := range []string{"--workers=1", "--workers=2"} {
+		client := serve(t, l.dir, workers, "--divide-size=0")
+		for sql, want := range map[string]string{
+			"SELECT count(DISTINCT hash(id, range)) FROM t, range(30)":      "2400000",
+			"SELECT count(*) FROM t, range(200) WHERE hash(id, range) <> 1": "16000000",
+		} {
+			cache, source := client.reads(func() {
+				var running sync.WaitGroup
+				for range 6 {
+					own := connect(t, client.location, nil)
+					running.Go(func() { own.want(sql, want) })
+				}
+				running.Wait()
+			})
+			if cache+source != 4 {
+				t.Errorf("%s: six times %s read %d splits", workers, sql, cache+source)
+			}
+		}
+	}
+}
+
+func TestOnlyWholeResultsAreReused(t *testing.T) {
+	l := reuseLake(t)
+	client := serve(t, l.dir, "--spool-size=1MB")
+	for range 2 {
+		client.refuses("SELECT CASE WHEN id < 79999 THEN text ELSE text::INTEGER::VARCHAR END FROM t", "Could not convert")
+	}
+	const large = "SELECT id, text FROM t, range(12)"
+	ctx, abandon := context.WithCancel(t.Context())
+	reader := must(client.open(ctx, large, nil))
+	reader.Next()
+	abandon()
+	reader.Release()
+	for range 2 {
+		if rows := len(client.query(large).Rows); rows != 960000 {
+			t.Errorf("got %d rows after an abandoned read", rows)
+		}
+	}
+}
+
+func TestLargeResultsOutliveRestartsButNotDamage(t *testing.T) {
+	l := reuseLake(t)
+	cluster := startCluster(t, l, 1)
+	c := dial(t, cluster.coordinator.Location)
+	const sql = "FROM t ORDER BY id"
+	_, want := wantCache(t, c, "miss", sql)
+	cluster.restart()
+	c = dial(t, cluster.coordinator.Location)
+	for _, damage := range []func(path string) error{
+		func(path string) error { return os.Truncate(path, must(os.Stat(path)).Size()-16) },
+		func(path string) error {
+			content := must(os.ReadFile(path))
+			content[len(content)-1000] ^= 1
+			return os.WriteFile(path, content, 0o600)
+		},
+		os.Remove,
+	} {
+		_, kept := wantCache(t, c, "hit", sql)
+		check(t, damage(must(filepath.Glob(filepath.Join(cluster.state, "cache/*/results/*.result")))[0]))
+		if _, again := wantCache(t, c, "miss", sql); kept != want || again != want {
+			t.Error("the rows differ")
+		}
+	}
+}
+
+func TestFloodSparesHotResults(t *testing.T) {
+	l := reuseLake(t)
+	client := serve(t, l.dir, "--result-cache-size=16MB")
+	c := dial(t, client.location)
+	hot := []string{"SELECT max(text) FROM t", "SELECT text FROM t"}
+	for _, state := range []string{"miss", "hit"} {
+		for _, sql := range hot {
+			wantCache(t, c, state, sql)
+		}
+	}
+	flood := func(i int) string { return fmt.Sprintf("SELECT text FROM t WHERE id < %d", []int{4000, 60000}[i%2]+i) }
+	for i := range 30 {
+		wantCache(t, c, "miss", flood(i))
+	}
+	for _, sql := range hot {
+		wantCache(t, c, "hit", sql)
+	}
+	wantCache(t, c, "miss", flood(0))
+	wantCache(t, c, "miss", flood(1))
+	client.query("CALL system.flush('t')")
+	if bytes := client.total("result_cache_bytes") + client.total("fragment_cache_bytes"); bytes != 0 {
+		t.Errorf("%d bytes outlasted the flush", bytes)
+	}
+}
+
+func TestNewDataCostsOnlyItsShare(t *testing.T) {
+	l, spare := newLake(t), newLake(t)
+	l.numbered("t", 20, 1000)
+	l.write("kinds/1.parquet", "SELECT range AS file, range % 3 AS kind FROM range(30)")
+	spare.write("new/1.parquet", "SELECT range AS id, 20 AS file, 'new' AS text FROM range(20000, 21000)")
+	spare.settle()
+	clients := []*client{serve(t, l.dir, "--divide-size=0"), serve(t, l.dir, "--divide-size=0", "--workers=2", "--broadcast-size=4KB")}
+	wantSplits := func(most int64, sql string) {
+		t.Helper()
+		for i, client := range clients {
+			if cache, source := client.reads(func() { l.agree(client, sql) }); cache+source > most {
+				t.Errorf("on %d workers, %s read %d splits", i+1, sql, cache+source)
+			}
+		}
+	}
+	const (
+		grouped = "SELECT id % 7, avg(id), max(text) FROM t GROUP BY 1"
+		joined  = "SELECT kind, sum(id) FROM t JOIN kinds USING (file) GROUP BY 1"
+	)
+	wantSplits(20, grouped)
+	wantSplits(22, joined)
+	check(t, os.Rename(spare.path("new"), l.path("t/z")))
+	wantSplits(1, grouped)
+	wantSplits(3, joined) // each worker reads kinds
+
+	// Only the splits at the ends of a moving window are read, and a few beside the one that it leaves.
+	for i, most := range []int64{16, 2, 16, 4, 4} {
+		low := []int{500, 600, 1500, 2500, 3500}[i]
+		wantSplits(most, fmt.Sprintf("SELECT count(*), sum(id) FROM t WHERE id >= %d AND id < %d", low, low+15000))
+	}
+}
+
+func TestQueryThatComesBackStaysOnOneWorker(t *testing.T) {
+	l, spare := newLake(t), newLake(t)
+	l.numbered("t", 8, 1000)
+	for i := range 3 {
+		spare.write(fmt.Sprint(i, "/1.parquet"), "SELECT range AS id, 8 AS file, 'new' AS text FROM range(10)")
+	}
+	spare.settle()
+	client := serve(t, l.dir, "--divide-size=0", "--workers=3")
+	const sql = "SELECT id % 7, avg(id), max(text) FROM t GROUP BY 1"
+	l.agree(client, sql)
+	for i, want := range []int64{9, 1, 1} {
+		check(t, os.Rename(spare.path(fmt.Sprint(i)), l.path(fmt.Sprint("t/z", i))))
+		if cache, source := client.reads(func() { l.agree(client, sql) }); cache+source != want {
+			t.Errorf("after append %d, %d splits were read", i+1, cache+source)
+		}
+	}
+}

@@ -1,0 +1,180 @@
+package coordinator
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/planner"
+	"github.com/roost-sql/roost/internal/release"
+	"github.com/roost-sql/roost/internal/sqltree"
+	"github.com/roost-sql/roost/scheduler"
+)
+
+// An identity is what can be said of a query's result without running it.
+type identity struct {
+	// etag is a digest of all that the result depends on. It is empty if that is
+	// more than the query and its tables' versions, or if those cannot be trusted yet.
+	etag    string
+	schema  []byte
+	ordered bool
+	// tables has each name that the query looked up, and what that was then.
+	tables []namedTable
+}
+
+type namedTable struct {
+	path                 []string
+	location, snapshotID string
+}
+
+// A repeatKey is a request as it was sent.
+type repeatKey struct {
+	Statement
+	session Session
+	values  string
+}
+
+func repeatKeyOf(text Statement, call invocation) repeatKey {
+	var values strings.Builder
+	for _, name := range call.parameters {
+		fmt.Fprintf(&values, "%q ", sqltree.Print(call.values[name]).Text)
+	}
+	return repeatKey{text, call.session, values.String()}
+}
+
+// answer runs a query unless the client, or a worker, has its result already.
+func (c *Coordinator) answer(ctx context.Context, request Request, call invocation) (*Result, error) {
+	key := repeatKeyOf(request.Statement, call)
+	if known, ok := c.repeats.Get(key); ok && c.stillHolds(ctx, known, call.session) {
+		if result := c.recall(ctx, known, request, call); result != nil {
+			return result, nil
+		}
+	}
+
+	q, bound, err := c.bindWith(ctx, call.query, call)
+	if err != nil {
+		return nil, err
+	}
+	id := c.identify(ctx, q, bound, call.session)
+	if id.etag != "" && !q.listsTables {
+		c.repeats.Put(key, id, int64(len(key.Text)+len(key.values)+len(id.schema)+256*len(id.tables)))
+	}
+	if id.etag != "" && call.reuse {
+		defer c.takeTurn(ctx, id.etag)()
+	}
+	if result := c.recall(ctx, id, request, call); result != nil {
+		return result, nil
+	}
+	if call.reuse {
+		call.resultKey = id.etag
+	}
+	result, err := c.startBound(ctx, q, bound, call)
+	if err == nil && id.etag != "" {
+		result.ETag = id.etag
+	}
+	return result, err
+}
+
+// stillHolds looks a query's tables up again. That is all that a repeat costs, so
+// any check of who may read a table belongs in the lookup.
+func (c *Coordinator) stillHolds(ctx context.Context, id *identity, session Session) bool {
+	lookup, checked := c.catalog.Lookup(session.Schema), map[string]bool{}
+	for _, was := range id.tables {
+		table, err := lookup.Table(ctx, was.path)
+		if err != nil || table.Location() != was.location {
+			return false
+		}
+		if checked[was.location] {
+			continue
+		}
+		if snapshot, err := table.Snapshot(ctx); err != nil || snapshot.ID != was.snapshotID {
+			return false
+		}
+		checked[was.location] = true
+	}
+	return true
+}
+
+func (c *Coordinator) identify(ctx context.Context, q *query, bound *binding, session Session) *identity {
+	id := &identity{schema: bound.schemaBytes, ordered: q.Ordered(), tables: q.lookups}
+	columns := make([][]*clusterpb.Column, len(q.snapshots))
+	for slot, snapshot := range q.snapshots {
+		if columns[slot] = snapshot.Scan.Columns; !clusterpb.Settled(snapshot.Scan.Splits) {
+			return id
+		}
+	}
+	if q.ReadsClock || !q.repeatable() {
+		return id
+	}
+	bound.canonical.Do(func() {
+		// It is shared, so it must not depend on this caller staying.
+		ctx, cancel := withBindTimeout(context.WithoutCancel(ctx))
+		defer cancel()
+		bound.canonicalSum = sha256.Sum256([]byte(planner.Canonical(q.Resolved, q.template, columns, c.planningKernel(ctx, q, bound))))
+	})
+	digest := sha256.New()
+	fmt.Fprintf(digest, "%q %q %x %q %t %q", release.Version, kernel.Version(), bound.canonicalSum, id.schema, id.ordered, session.TimeZone)
+	if q.ReadsContext {
+		fmt.Fprintf(digest, " %q %q", session.User, session.Schema)
+	}
+	for slot, table := range q.tables {
+		fmt.Fprintf(digest, " %q %q", table.Location(), q.snapshots[slot].ID)
+	}
+	id.etag = hex.EncodeToString(digest.Sum(nil)[:20])
+	return id
+}
+
+// repeatable reports whether the query's rows depend on nothing but its tables and what it asks of the context.
+func (q *query) repeatable() bool {
+	if q.Volatile || q.ReadsOwnClock {
+		return false
+	}
+	// The kernel gives such a time the offset that its zone has today.
+	return !q.NamesZonedTime && !slices.ContainsFunc(q.snapshots, func(s *connector.Snapshot) bool {
+		return slices.ContainsFunc(s.Scan.Columns, func(c *clusterpb.Column) bool { return strings.Contains(c.Type, "TIME WITH TIME ZONE") })
+	})
+}
+
+// recall returns nil if the query has to run.
+func (c *Coordinator) recall(ctx context.Context, id *identity, request Request, call invocation) *Result {
+	if id.etag == "" {
+		return nil
+	}
+	result := &Result{QueryID: rand.Text(), ETag: id.etag, Schema: id.schema, Ordered: id.ordered, Reused: true}
+	if result.NotModified = slices.Contains(request.KnownETags, id.etag); result.NotModified {
+		return result
+	}
+	if !call.reuse {
+		return nil
+	}
+	q := scheduler.Query{ResultKey: id.etag, User: call.session.User, Began: call.began, Limit: c.options.MaxQueryTime}
+	placements, found := c.scheduler.Reuse(ctx, q, call.oneEndpoint)
+	if result.Endpoints = endpointsAt(placements); !found {
+		return nil
+	}
+	return result
+}
+
+// takeTurn waits for a query with the same etag to have started, if one is starting.
+// Should that fail, all who waited go on together.
+func (c *Coordinator) takeTurn(ctx context.Context, etag string) (done func()) {
+	started := make(chan struct{})
+	if other, taken := c.starting.LoadOrStore(etag, started); taken {
+		select {
+		case <-other.(chan struct{}):
+		case <-ctx.Done():
+		}
+		return func() {}
+	}
+	return func() {
+		c.starting.Delete(etag)
+		close(started)
+	}
+}
