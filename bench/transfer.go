@@ -76,7 +76,7 @@ func (b *bench) transfer(ctx context.Context) error {
 
 // transferAgain measures what keeping a large result costs, and what it saves.
 func (b *bench) transferAgain(ctx context.Context, roost, stock *server) error {
-	var off, missed, repeated, theirs []time.Duration
+	var off, missed, second, repeated, theirs []time.Duration
 	for round := range 2*b.rounds - 1 {
 		// Order keys come eight in a row and then skip 24, so each of these is new but has the same rows.
 		sql := fmt.Sprint(gigabyteQuery, " AND l_orderkey <> ", 8+round%24)
@@ -84,7 +84,7 @@ func (b *bench) transferAgain(ctx context.Context, roost, stock *server) error {
 			server *server
 			reuse  bool
 			times  *[]time.Duration
-		}{{stock, false, &theirs}, {roost, false, &off}, {roost, true, &missed}, {roost, true, &repeated}} {
+		}{{stock, false, &theirs}, {roost, false, &off}, {roost, true, &missed}, {roost, true, &second}, {roost, true, &repeated}} {
 			reuseErr := turn.server.allowReuse(turn.reuse)
 			took, err := timed(ctx, turn.server, sql, ignore)
 			if err = errors.Join(err, reuseErr); err != nil {
@@ -93,10 +93,11 @@ func (b *bench) transferAgain(ctx context.Context, roost, stock *server) error {
 			*turn.times = append(*turn.times, took)
 		}
 	}
-	fmt.Printf("stock %.2f s; Roost with reuse off %.2f s, a miss %.2f s, a repeat %.2f s\n", seconds(theirs), seconds(off), seconds(missed), seconds(repeated))
-	b.report.speedup("1 GB repeated, against stock", median(repeated), median(theirs), target{atLeast: 2.8})
-	b.report.share("1 GB, a miss against reuse off", median(missed), median(off), target{atMost: 1.05})
-	return sameDigests(ctx, []*server{stock, roost, roost})
+	fmt.Printf("stock %.2f s; Roost with reuse off %.2f s, and with it on %.2f s, %.2f s and %.2f s\n", seconds(theirs), seconds(off), seconds(missed), seconds(second), seconds(repeated))
+	b.report.speedup("1 GB from the result cache, against stock", median(repeated), median(theirs), target{atLeast: 2.8})
+	b.report.share("1 GB, the first time against reuse off", median(missed), median(off), target{atMost: 1.05})
+	b.report.share("1 GB, the second time, which keeps it, against reuse off", median(second), median(off), target{})
+	return sameDigests(ctx, []*server{stock, roost, roost, roost})
 }
 
 // transferMemory compares the peaks for 1 GB and for all of lineitem. The warm

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/roost-sql/roost/internal/fileversion"
 )
@@ -24,6 +25,8 @@ type Results struct {
 	// maxInMemory and maxOnDisk are the sizes of the largest results. Each fits
 	// beside any that have proved useful.
 	maxInMemory, maxOnDisk int64
+	// asked has the keys that results were begun for, kept or not.
+	asked *Memory[string, struct{}]
 	// publishing keeps two writers of one key apart.
 	publishing sync.Mutex
 }
@@ -47,7 +50,9 @@ type label struct {
 
 const (
 	smallResultBytes = 1 << 20
-	resultSuffix     = ".result"
+	// cheapBytesPerSecond is what can be written for a few percent of a query's time.
+	cheapBytesPerSecond = 25 << 20
+	resultSuffix        = ".result"
 )
 
 // OpenResults finds the results in dir, which is its alone, and deletes all else there.
@@ -58,6 +63,7 @@ func OpenResults(dir string, memoryBytes, diskBytes int64) (*Results, error) {
 	entries, err := os.ReadDir(dir)
 	r := &Results{
 		dir: dir, maxInMemory: min(smallResultBytes, memoryBytes/4), maxOnDisk: diskBytes/2 - entryOverhead,
+		asked:  NewMemory[string, struct{}](8 << 20),
 		memory: NewSegmented[string, *result](memoryBytes, nil), disk: NewSegmented[string](diskBytes, (*result).delete),
 	}
 	var files []fs.FileInfo
@@ -183,11 +189,27 @@ type ResultWriter struct {
 	bytes   int64
 	records *records
 	ended   bool
+	began   time.Time
+	wanted  atomic.Bool
 }
 
-// Create begins a result. The writer must be committed or aborted.
+// Create begins a result. The writer must be committed or aborted. A large result that comes
+// fast is kept only from its second time, since writing it costs about as much as making it.
 func (r *Results) Create(key string, tables []string) *ResultWriter {
-	return &ResultWriter{results: r, result: &result{label: label{key, tables}}}
+	w := &ResultWriter{results: r, result: &result{label: label{key, tables}}, began: time.Now()}
+	if _, again := r.asked.Get(key); again {
+		w.Want()
+	}
+	r.asked.Put(key, struct{}{}, int64(len(key)))
+	return w
+}
+
+// Want says that the result has been asked for again. Any goroutine may call it.
+func (w *ResultWriter) Want() { w.wanted.Store(true) }
+
+func (w *ResultWriter) worthWriting() bool {
+	cheap := smallResultBytes + int64(cheapBytesPerSecond*time.Since(w.began).Seconds())
+	return w.bytes <= w.results.maxOnDisk && (w.wanted.Load() || w.bytes <= cheap)
 }
 
 // Add copies a frame. It reports false once the result is not going to be kept.
@@ -197,7 +219,7 @@ func (w *ResultWriter) Add(frame []byte) bool {
 	case w.ended:
 	case w.bytes <= w.results.maxInMemory:
 		kept.frames = append(kept.frames, bytes.Clone(frame))
-	case w.bytes > w.results.maxOnDisk || kept.dropped.Load() || w.write(frame) != nil:
+	case !w.worthWriting() || kept.dropped.Load() || w.write(frame) != nil:
 		w.Abort()
 	}
 	return !w.ended

@@ -193,6 +193,7 @@ func TestLargeResultsOutliveRestartsButNotDamage(t *testing.T) {
 	c := dial(t, cluster.coordinator.Location)
 	const sql = "FROM t ORDER BY id"
 	_, want := wantCache(t, c, "miss", sql)
+	ask(t, c, sql).rows(t, c) // a large result may be kept only from its second time
 	cluster.restart()
 	c = dial(t, cluster.coordinator.Location)
 	for _, damage := range []func(path string) error{
@@ -209,6 +210,7 @@ func TestLargeResultsOutliveRestartsButNotDamage(t *testing.T) {
 		if _, again := wantCache(t, c, "miss", sql); kept != want || again != want {
 			t.Error("the rows differ")
 		}
+		ask(t, c, sql).rows(t, c)
 	}
 }
 
@@ -217,12 +219,12 @@ func TestFloodSparesHotResults(t *testing.T) {
 	client := serve(t, l.dir, "--result-cache-size=16MB")
 	c := dial(t, client.location)
 	hot := []string{"SELECT max(text) FROM t", "SELECT text FROM t"}
-	for _, state := range []string{"miss", "hit"} {
-		for _, sql := range hot {
-			wantCache(t, c, state, sql)
-		}
+	for _, sql := range hot {
+		wantCache(t, c, "miss", sql)
+		ask(t, c, sql).rows(t, c)
+		wantCache(t, c, "hit", sql)
 	}
-	flood := func(i int) string { return fmt.Sprintf("SELECT text FROM t WHERE id < %d", []int{4000, 60000}[i%2]+i) }
+	flood := func(i int) string { return fmt.Sprintf("SELECT text FROM t WHERE id < %d", []int{4000, 25000}[i%2]+i) }
 	for i := range 30 {
 		wantCache(t, c, "miss", flood(i))
 	}

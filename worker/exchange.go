@@ -40,14 +40,15 @@ func (w *Worker) Fetch(ctx context.Context, request *clusterpb.FetchRequest, sen
 		return errNotKept
 	}
 	defer w.letGo(s)
-	return s.export(ctx, selectionSQL(s.table(output.TaskId), request.Selection), send)
+	_, err := s.export(ctx, selectionSQL(s.table(output.TaskId), request.Selection), send)
+	return err
 }
 
 // export sends the rows of a query on the scratch as frames for kernel.Import, the schema first.
-func (s *scratch) export(ctx context.Context, sql string, send func(*wire.Frame) error) error {
+func (s *scratch) export(ctx context.Context, sql string, send func(*wire.Frame) error) (rows int64, err error) {
 	stream, err := s.engine.kernel.Export(ctx, sql)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer stream.Close()
 	schema, err := wire.SchemaFrame(stream.Schema())
@@ -55,14 +56,14 @@ func (s *scratch) export(ctx context.Context, sql string, send func(*wire.Frame)
 		err = send(schema)
 	}
 	if err != nil {
-		return err
+		return 0, err
 	}
 	encoder := newEncoder(send)
 	defer encoder.Release()
 	if err := encodeAll(stream, encoder); err != nil {
-		return err
+		return 0, err
 	}
-	return encoder.Flush()
+	return encoder.Rows(), encoder.Flush()
 }
 
 var errNotKept = fault.Lost.Errorf("the worker does not have these rows")

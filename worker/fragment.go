@@ -39,7 +39,7 @@ func (w *Worker) assemble(ctx context.Context, t *task) error {
 			return err
 		}
 		if p.key != "" {
-			w.keepPiece(ctx, part, p, before, t.report.Rows-before)
+			w.keepLater(part, p, before, t.report.Rows-before)
 		}
 	}
 	w.splitsFromFragments.Add(reused)
@@ -69,6 +69,7 @@ func (w *Worker) cover(scan *clusterpb.Scan, keys []string) (kept []*cache.Piece
 			missing = append(missing, class)
 			continue
 		}
+		w.awaitKeeping(class.key)
 		cover := w.fragments.Cover(class.key, spansOf(scan, class.splits))
 		kept = append(kept, cover.Kept...)
 		for _, set := range cover.Missing {
@@ -107,14 +108,45 @@ func (t *task) reading(scan *clusterpb.Scan, positions []int) *task {
 
 var errTooLarge = errors.New("the piece is too large to keep")
 
-// keepPiece keeps the rows that a part has just added to its table. It is no loss if it cannot.
+// keepLater holds up only the next query for the same fragment, not this one.
+func (w *Worker) keepLater(part *task, p portion, firstRow, rows int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	earlier, done := w.keeping[p.key], make(chan struct{})
+	w.keeping[p.key] = done
+	part.scratch.holders++
+	w.running.Go(func() {
+		defer w.letGo(part.scratch)
+		if earlier != nil {
+			<-earlier
+		}
+		w.keepPiece(w.ctx, part, p, firstRow, rows)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if close(done); w.keeping[p.key] == done {
+			delete(w.keeping, p.key)
+		}
+	})
+}
+
+func (w *Worker) awaitKeeping(key string) {
+	w.mu.Lock()
+	done := w.keeping[key]
+	w.mu.Unlock()
+	if done != nil {
+		<-done
+	}
+}
+
+// keepPiece keeps the rows that a part has added to its table. It is no loss if it cannot.
 func (w *Worker) keepPiece(ctx context.Context, part *task, p portion, firstRow, rows int64) {
 	var piece *cache.Piece
 	// A row takes a few bytes at the least.
 	if rows <= firstPieceRows || p.recurs && rows*8 <= w.fragments.MaxBytes() {
 		piece = &cache.Piece{Splits: spansOf(part.Inputs[part.Fragment.Slot].Scan, p.splits)}
 		room := w.fragments.MaxBytes()
-		err := part.scratch.export(ctx, fmt.Sprintf("FROM %s WHERE rowid >= %d", part.scratch.table(part.Id), firstRow), func(frame *wire.Frame) error {
+		sql := fmt.Sprintf("FROM %s WHERE rowid >= %d AND rowid < %d", part.scratch.table(part.Id), firstRow, firstRow+rows)
+		exported, err := part.scratch.export(ctx, sql, func(frame *wire.Frame) error {
 			defer frame.Free()
 			piece.Frames = append(piece.Frames, bytes.Clone(frame.Bytes()))
 			if room -= int64(frame.Len()); room < 0 {
@@ -122,7 +154,7 @@ func (w *Worker) keepPiece(ctx context.Context, part *task, p portion, firstRow,
 			}
 			return nil
 		})
-		if err != nil {
+		if err != nil || exported != rows {
 			piece = nil
 		}
 	}

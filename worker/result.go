@@ -185,6 +185,7 @@ func (w *Worker) rowsOf(t *task, mayWait bool) (rows, error) {
 	case ahead != nil:
 		return ahead, nil
 	case kept == nil && other != nil && mayWait:
+		other.writer.Want()
 		other.spool.Hurry()
 		return &awaitedRows{worker: w, task: t, over: other.over}, nil
 	case kept == nil && t.ResultKey != "":

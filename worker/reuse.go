@@ -108,6 +108,7 @@ func (w *Worker) follow(t *task) (leader *task) {
 	if r == nil {
 		return nil
 	}
+	r.writer.Want()
 	t.Task, t.relations, t.scratch = r.task.For(t.Task), r.task.relations, r.task.scratch
 	if t.scratch != nil {
 		t.scratch.holders++

@@ -99,6 +99,8 @@ type Worker struct {
 	pinned     map[string]pin
 	scratches  map[string]*scratch   // by query
 	recordings map[string]*recording // by result key
+	// keeping has, by fragment key, a channel that is closed when its pieces are in the cache.
+	keeping map[string]chan struct{}
 	// calls counts the tasks that someone waits for, and the streams that are open.
 	calls   int
 	leaving atomic.Bool
@@ -130,6 +132,7 @@ func New(options Options) (*Worker, error) {
 		unread:      map[string]*run{},
 		pinned:      map[string]pin{},
 		recordings:  map[string]*recording{},
+		keeping:     map[string]chan struct{}{},
 	}
 	inMemory := min(options.ResultBytes/reuseMemoryShare, options.Memory/reuseMemoryShare)
 	w.fragments = cache.NewFragments(inMemory)
