@@ -1,6 +1,7 @@
 package substrait
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -55,6 +56,9 @@ func (c *converter) aggregate(a *pb.AggregateRel) block {
 		// A measure that became a constant would not make one row of many.
 		s.Having = op(fn("count_star"), ">=", number(0))
 	}
+	if len(sets) == 1 {
+		b.groups = grouping{cmp.Or(below.subquery, s), below.sources, len(keys)}.renamed(keys, b.fields)
+	}
 	return b
 }
 
@@ -66,7 +70,8 @@ type precomputed struct {
 	// known has the columns by the text of their expressions.
 	known map[string]sqltree.Expr
 	// sources has the expression of each column.
-	sources map[sqltree.Expr]sqltree.Expr
+	sources  map[sqltree.Expr]sqltree.Expr
+	subquery *sqltree.Select
 }
 
 // over returns the block to group. That is the input itself if nothing is
@@ -75,7 +80,9 @@ func (p *precomputed) over(input block) block {
 	unused := input.columns()
 	for _, item := range p.items {
 		if !unused[item.Expr] {
-			return block{from: &sqltree.Derived{Query: input.query(p.items), Alias: sqltree.Alias{Name: p.alias}}}
+			query := input.query(p.items)
+			p.subquery = query.Body.(*sqltree.Select)
+			return block{from: &sqltree.Derived{Query: query, Alias: sqltree.Alias{Name: p.alias}}}
 		}
 		delete(unused, item.Expr)
 	}

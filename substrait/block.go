@@ -18,6 +18,7 @@ type block struct {
 	// order is that of the rows. It is written out only where a fetch or the root needs it.
 	order         []sqltree.Order
 	limit, offset sqltree.Expr
+	groups        grouping
 }
 
 func (b block) fetches() bool { return b.limit != nil || b.offset != nil }

@@ -29,7 +29,9 @@ type converter struct {
 	path        path
 	depth, work int
 	// names counts the names that have been given out, so that each is unique.
-	names   int
+	names int
+	// windows counts the window functions so far.
+	windows int
 	weights map[sqltree.Node]int
 
 	// scopes are the rows that expressions can refer to, the innermost last.

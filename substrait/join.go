@@ -80,7 +80,9 @@ func (c *converter) join(left, right block, spec joinSpec) (b block) {
 		c.invalid("a join needs a type")
 	}
 	// The filter of a side that gets NULLs for missing rows cannot wait until after the join.
-	left, right = c.joinInput(left, spec.kind == "RIGHT" || spec.kind == "OUTER"), c.joinInput(right, spec.kind == "LEFT" || spec.kind == "OUTER")
+	// Nor should that of a side which says what groups the other is to make.
+	left, right = c.joinInput(left, spec.kind == "RIGHT" || spec.kind == "OUTER" || spec.kind == "LEFT_SEMI" && right.groups.count > 0),
+		c.joinInput(right, spec.kind == "LEFT" || spec.kind == "OUTER" || spec.kind == "RIGHT_SEMI" && left.groups.count > 0)
 	on := c.joinCondition(left, right, spec)
 
 	side, kind, _ := strings.Cut(spec.kind, "_")
@@ -90,7 +92,13 @@ func (c *converter) join(left, right block, spec joinSpec) (b block) {
 	}
 	switch kind {
 	case "SEMI":
-		b = kept.filtered(exists(other.filtered(on)))
+		if b = kept; correlate(kept, other, on) {
+			b.from = &sqltree.Join{Left: kept.from, Right: other.from, Operator: "JOIN", On: sqltree.True()}
+			b = b.filtered(on)
+			b.where, b.groups = slices.Concat(b.where, other.where), grouping{}
+		} else {
+			b = kept.filtered(exists(other.filtered(on)))
+		}
 	case "ANTI":
 		b = kept.filtered(not(exists(other.filtered(on))))
 	case "MARK":
@@ -116,8 +124,8 @@ func (c *converter) join(left, right block, spec joinSpec) (b block) {
 	return b
 }
 
-func (c *converter) joinInput(b block, padded bool) block {
-	if b.fetches() || padded && b.where != nil {
+func (c *converter) joinInput(b block, filterFirst bool) block {
+	if b.fetches() || filterFirst && b.where != nil {
 		b = c.enclose(b, b.fields)
 	}
 	b.order = nil

@@ -106,11 +106,17 @@ func (c *converter) filter(b block, common *pb.RelCommon, field string, conditio
 func (c *converter) project(p *pb.ProjectRel) block {
 	b := c.open(c.relation("input", p.Input))
 	defer c.enter(b.fields, p.Common)()
+	windows := c.windows
 	fields := c.expressions("expressions", p.Expressions)
 	if !c.projectDropsInput {
 		fields = slices.Concat(b.fields, fields)
 	}
-	return c.compute(b, c.emitted(p.Common, fields))
+	fields = c.emitted(p.Common, fields)
+	projected := c.compute(b, fields)
+	if c.windows == windows { // else a row depends on other groups too
+		projected.groups = b.groups.renamed(fields, projected.fields)
+	}
+	return projected
 }
 
 func (c *converter) sort(s *pb.SortRel) block {

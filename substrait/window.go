@@ -38,6 +38,7 @@ func (c *converter) over(field string, partitions []*pb.Expression, sorts []*pb.
 func (c *converter) window(w windowCall, over sqltree.Window) value {
 	f := c.newCall(w, windowFunctions, aggregateFunctions)
 	c.checkPhase(w.GetPhase())
+	c.windows++
 	// Before there was a bounds type, bounds counted rows.
 	if over.Unit = "ROWS"; w.GetBoundsType() == pb.Expression_WindowFunction_BOUNDS_TYPE_RANGE {
 		over.Unit = "RANGE"
