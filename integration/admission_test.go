@@ -12,7 +12,7 @@ import (
 
 // occupy starts a query that runs until ctx ends.
 func occupy(ctx context.Context, t *testing.T, c *client) {
-	t.Cleanup(must(c.open(ctx, endless, nil)).Release)
+	t.Cleanup(must(c.open(ctx, endless)).Release)
 }
 
 func TestShortQueriesPassLongOnesAndTheQueueIsBounded(t *testing.T) {

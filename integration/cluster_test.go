@@ -127,9 +127,9 @@ func (c *client) withoutReuse() *client {
 	return c
 }
 
-// open starts a query, prepared if it has parameters.
-func (c *client) open(ctx context.Context, sql string, parameters arrow.RecordBatch) (array.RecordReader, error) {
-	return c.begin(ctx, func(s adbc.Statement) error { return s.SetSqlQuery(sql) }, parameters)
+// open starts a query.
+func (c *client) open(ctx context.Context, sql string) (array.RecordReader, error) {
+	return c.begin(ctx, func(s adbc.Statement) error { return s.SetSqlQuery(sql) }, nil)
 }
 
 func (c *client) begin(ctx context.Context, set func(adbc.Statement) error, parameters arrow.RecordBatch) (array.RecordReader, error) {

@@ -143,7 +143,7 @@ func TestResultTenTimesTheSpool(t *testing.T) {
 	l := newLake(t)
 	l.numbered("t", 9, 20000)
 	client := startCluster(t, l, 3, "ROOST_SPOOL_SIZE=4MB").client()
-	reader := must(client.open(t.Context(), bigQuery, nil))
+	reader := must(client.open(t.Context(), bigQuery))
 	defer reader.Release()
 	// Unread streams fill their spools and wait, and others still get through.
 	eventually(t, "the workers wait for the reader", func() bool { return client.total("running_tasks") == 0 })
@@ -230,7 +230,7 @@ func TestNoShortResults(t *testing.T) {
 		{func() { l.write("t/part-000.parquet", "SELECT 1::BIGINT AS id, 0 AS file, 'x' AS text") }, "changed while it was being read"},
 		{c.workers[0].Kill, "Unavailable"},
 	} {
-		reader := must(client.open(t.Context(), bigQuery, nil))
+		reader := must(client.open(t.Context(), bigQuery))
 		reader.Next()
 		disturb.do()
 		for reader.Next() {

@@ -176,7 +176,7 @@ func TestOnlyWholeResultsAreReused(t *testing.T) {
 	}
 	const large = "SELECT id, text FROM t, range(12)"
 	ctx, abandon := context.WithCancel(t.Context())
-	reader := must(client.open(ctx, large, nil))
+	reader := must(client.open(ctx, large))
 	reader.Next()
 	abandon()
 	reader.Release()

@@ -21,7 +21,7 @@ DATAFUSION = [
     " position('a' IN s), concat(s, a), upper(s), lpad(s, 5, '.'), regexp_replace(s, '.', '-'), initcap(s) FROM t",
     "SELECT id, s IS DISTINCT FROM 'ab', a IN (1, 2, 3, 4, NULL), a NOT BETWEEN 1 AND 2, coalesce(a, 9), nullif(a, 1),"
     " (a > 1) IS UNKNOWN, CASE a WHEN 1 THEN 'x' ELSE 'y' END, CASE WHEN a > 1 THEN m END FROM t",
-    "SELECT id, try_cast(s AS INT), cast(f AS INT) AS i, cast(m AS BIGINT), cast(d AS VARCHAR), cast(a AS DOUBLE) FROM t",
+    "SELECT id, try_cast(s AS INT), cast(f AS INT) AS i, cast(m AS BIGINT), cast(d AS VARCHAR), a::DOUBLE FROM t",
     "SELECT id, l[1], st.x, [1, a], named_struct('p', a), st, NULL, TIME '10:00:00', x'ab' FROM t",
     "SELECT u, avg(a), sum(m), sum(u), stddev(f), var_pop(a), median(f), count(*), count(DISTINCT a), min(s), max(ts),"
     " array_agg(a ORDER BY id), string_agg(s, ',' ORDER BY id), first_value(a ORDER BY id DESC),"
