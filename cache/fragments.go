@@ -98,7 +98,7 @@ func (f *Fragments) Keep(key string, tables []string, piece *Piece) {
 	defer f.changing.Unlock()
 	known, _ := f.pieces.Peek(key)
 	pieces := known.pieces
-	if piece != nil {
+	if piece != nil && piece.bytes() <= f.maxBytes {
 		replaced := make(map[Split]bool, len(piece.Splits))
 		for _, split := range piece.Splits {
 			replaced[split] = true

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -81,6 +83,10 @@ func TestRepeatsAreRecognised(t *testing.T) {
 		if cache+source != 0 {
 			t.Errorf("repeats read %d splits", cache+source)
 		}
+	})
+	t.Run("whatever the case of a date's part", func(t *testing.T) {
+		wantCache(t, c, "miss", `SELECT extract(year FROM "at") AS y FROM u`)
+		wantCache(t, c, "hit", `SELECT EXTRACT(YEAR FROM "at") AS y FROM u`)
 	})
 	t.Run("not near misses", func(t *testing.T) {
 		for near, want := range map[string]string{
@@ -168,6 +174,63 @@ func TestQueriesInFlightRunOnce(t *testing.T) {
 	}
 }
 
+func TestOneWaiterTakesOverFromAClientThatLeaves(t *testing.T) {
+	l := reuseLake(t)
+	const endless = "SELECT max(hash(id, range)) FROM t, range(1000000000000)"
+	// On one worker they wait there, and on two in the coordinator.
+	for workers := int64(1); workers <= 2; workers++ {
+		client := serve(t, l.dir, fmt.Sprint("--workers=", workers), "--divide-size=0", "--max-running=8")
+		c := dial(t, client.location)
+		var running sync.WaitGroup
+		var leave []context.CancelFunc
+		for range 4 {
+			ctx, cancel := context.WithCancel(t.Context())
+			leave = append(leave, cancel)
+			running.Go(func() {
+				if info, err := c.Execute(ctx, endless); err == nil {
+					_, _ = fetch(ctx, c, info.Endpoint[0].Ticket)
+				}
+			})
+			eventually(t, "the query runs", func() bool { return client.total("running_tasks") > 0 })
+		}
+		for _, cancel := range leave {
+			time.Sleep(300 * time.Millisecond) // for any stampede to show
+			eventually(t, "the query runs once", func() bool { tasks := client.total("running_tasks"); return tasks > 0 && tasks <= workers })
+			cancel()
+		}
+		running.Wait()
+		eventually(t, "the work has stopped", func() bool { return client.total("running_tasks") == 0 })
+	}
+}
+
+// JDBC cannot cancel before it has an endpoint.
+func TestFragmentsDoNotHoldBackTheEndpoint(t *testing.T) {
+	client := serve(t, reuseLake(t).dir, "--divide-size=0")
+	const endless = "SELECT max(hash(id, range)) FROM t, range(1000000000000)"
+	if plan := client.explain(endless); !strings.Contains(plan, "kept as a fragment") {
+		t.Fatal(plan)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	_, err := dial(t, client.location).Execute(ctx, endless)
+	check(t, err)
+}
+
+func TestWindowsOnLocalTimes(t *testing.T) {
+	l := newLake(t)
+	// Oslo's clocks skip from 02:00 to 03:00 that night, so its 02:30 is after its 03:00.
+	for i, minutes := range []string{"0, 60", "100, 150, 180", "300, 360"} {
+		l.write(fmt.Sprintf("t/%d.parquet", i), "SELECT TIMESTAMP '2024-03-31' + to_minutes(unnest(["+minutes+"])) AS ts")
+	}
+	l.settle()
+	client := serve(t, l.dir, "--divide-size=0")
+	client.setOption("time_zone", "Europe/Oslo")
+	client.want("SELECT count(ts) FROM t WHERE ts < TIMESTAMP '2024-04-01'", "7")
+	client.wantReads("SELECT count(ts) FROM t WHERE ts < TIMESTAMP '2024-04-02'", 0, 0)
+	client.want("SELECT count(ts) FROM t WHERE ts < TIMESTAMPTZ '2024-03-31 01:45:00Z'", "5")
+	client.want("SELECT count(ts) FROM t WHERE ts < TIMESTAMPTZ '2024-03-31 01:15:00Z'", "4")
+}
+
 func TestOnlyWholeResultsAreReused(t *testing.T) {
 	l := reuseLake(t)
 	client := serve(t, l.dir, "--spool-size=1MB")
@@ -243,32 +306,36 @@ func TestNewDataCostsOnlyItsShare(t *testing.T) {
 	l, spare := newLake(t), newLake(t)
 	l.numbered("t", 20, 1000)
 	l.write("kinds/1.parquet", "SELECT range AS file, range % 3 AS kind FROM range(30)")
-	spare.write("new/1.parquet", "SELECT range AS id, 20 AS file, 'new' AS text FROM range(20000, 21000)")
+	for i := 20; i < 26; i++ {
+		spare.write(fmt.Sprint(i, "/1.parquet"), fmt.Sprintf("SELECT 1000 * %[1]d + range AS id, %[1]d AS file, 'new' AS text FROM range(10)", i))
+	}
 	spare.settle()
 	clients := []*client{serve(t, l.dir, "--divide-size=0"), serve(t, l.dir, "--divide-size=0", "--workers=2", "--broadcast-size=4KB")}
-	wantSplits := func(most int64, sql string) {
+	// On two workers a split may move as the table grows, so only the usual cost is fixed.
+	wantSplits := func(usual int64, rounds int, query func(round int) string) {
 		t.Helper()
-		for i, client := range clients {
-			if cache, source := client.reads(func() { l.agree(client, sql) }); cache+source > most {
-				t.Errorf("on %d workers, %s read %d splits", i+1, sql, cache+source)
+		read := make([][]int64, len(clients))
+		for round := range rounds {
+			sql := query(round)
+			for i, client := range clients {
+				cache, source := client.reads(func() { l.agree(client, sql) })
+				read[i] = append(read[i], cache+source)
 			}
 		}
+		if slices.Max(read[0][2:]) > usual || slices.Min(read[1][1:]) > usual {
+			t.Errorf("%s read %v splits", query(0), read)
+		}
 	}
-	const (
-		grouped = "SELECT id % 7, avg(id), max(text) FROM t GROUP BY 1"
-		joined  = "SELECT kind, sum(id) FROM t JOIN kinds USING (file) GROUP BY 1"
-	)
-	wantSplits(20, grouped)
-	wantSplits(22, joined)
-	check(t, os.Rename(spare.path("new"), l.path("t/z")))
-	wantSplits(1, grouped)
-	wantSplits(3, joined) // each worker reads kinds
-
-	// Only the splits at the ends of a moving window are read, and a few beside the one that it leaves.
-	for i, most := range []int64{16, 2, 16, 4, 4} {
-		low := []int{500, 600, 1500, 2500, 3500}[i]
-		wantSplits(most, fmt.Sprintf("SELECT count(*), sum(id) FROM t WHERE id >= %d AND id < %d", low, low+15000))
-	}
+	wantSplits(4, 6, func(round int) string {
+		return fmt.Sprintf("SELECT count(*), sum(id) FROM t WHERE id >= %d AND id < %d", 700+400*round, 15700+400*round)
+	})
+	// Each worker reads kinds.
+	wantSplits(3, 7, func(round int) string {
+		if round > 0 {
+			check(t, os.Rename(spare.path(fmt.Sprint(19+round)), l.path(fmt.Sprint("t/z", round))))
+		}
+		return "SELECT kind, avg(id), max(text) FROM t JOIN kinds USING (file) GROUP BY 1"
+	})
 }
 
 func TestQueryThatComesBackStaysOnOneWorker(t *testing.T) {

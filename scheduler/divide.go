@@ -84,7 +84,7 @@ func (r *round) loneTask(s *stage.Stage, scans []*clusterpb.Scan) *task {
 		}
 	}
 	// Rows that are all on one worker need not move.
-	if earlier := s.Reads(); len(earlier) == 1 && !earlier[0].Spread && largest < 0 {
+	if earlier := s.Reads(); len(earlier) == 1 && !earlier[0].Spread && (largest < 0 || earlier[0].Inline) {
 		t.home = r.of(earlier[0]).tasks[0].home
 		return t
 	}

@@ -100,6 +100,9 @@ func (s *Scheduler) newExecution(q Query, discard bool) *execution {
 
 func (x *execution) last() *stage.Stage { return x.Stages[len(x.Stages)-1] }
 
+// inlines reports whether the first stage is to be sent as a part of the last.
+func (x *execution) inlines() bool { return x.Stages[0].Inline && !x.discard }
+
 func (x *execution) of(s *stage.Stage) *progress { return &x.progress[s.Number-1] }
 
 // errRestart is for rows that were read, are lost, and would not be the same again.

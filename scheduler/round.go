@@ -73,6 +73,9 @@ func (r *round) ensure(s *stage.Stage) (err error) {
 			r.fingerprint(s)
 		}
 	}
+	if s.Inline && r.inlines() {
+		return nil
+	}
 	tasks := missing()
 	err = together(len(tasks), func(i int) error { return r.check(r.run(s, tasks[i])) })
 	p.ended = p.ended || err == nil
@@ -82,7 +85,11 @@ func (r *round) ensure(s *stage.Stage) (err error) {
 func (r *round) run(s *stage.Stage, t *task) error {
 	t.worker, t.id = r.workerFor(t), rand.Text()
 	spec, sources := r.specify(s, t)
-	if len(r.Stages) > 1 {
+	if r.inlines() {
+		first := r.of(r.Stages[0]).tasks[0]
+		first.worker, first.id = t.worker, rand.Text()
+		spec.First, _ = r.specify(r.Stages[0], first)
+	} else if len(r.Stages) > 1 {
 		r.mu.Lock()
 		r.holders[t.worker.ID] = t.worker
 		r.mu.Unlock()
@@ -167,7 +174,7 @@ func (x *execution) expression(s *stage.Stage, t *task, slot int) string {
 // producers returns the tasks that have rows for a task with this number.
 func (x *execution) producers(exchange *stage.Exchange, number int) []*task {
 	return slices.DeleteFunc(slices.Clone(x.of(exchange.From).tasks), func(t *task) bool {
-		return exchange.Route == stage.Own && t.number != number || t.report.Rows == 0
+		return exchange.Route == stage.Own && t.number != number || t.report.GetRows() == 0
 	})
 }
 

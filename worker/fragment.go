@@ -26,7 +26,7 @@ type portion struct {
 // assemble makes a task's rows of the pieces that are kept, and computes and keeps the others.
 func (w *Worker) assemble(ctx context.Context, t *task) error {
 	scan := t.Inputs[t.Fragment.Slot].Scan
-	kept, missing := w.cover(scan, t.Fragment.Keys)
+	kept, missing := w.cover(ctx, scan, t.Fragment.Keys)
 	if len(missing) == 0 {
 		missing = []portion{{}} // only the kernel can make a table of the right types
 	}
@@ -55,7 +55,7 @@ func (w *Worker) assemble(ctx context.Context, t *task) error {
 	})
 }
 
-func (w *Worker) cover(scan *clusterpb.Scan, keys []string) (kept []*cache.Piece, missing []portion) {
+func (w *Worker) cover(ctx context.Context, scan *clusterpb.Scan, keys []string) (kept []*cache.Piece, missing []portion) {
 	var classes []portion
 	positions := map[string]int{}
 	for i, key := range keys {
@@ -69,7 +69,7 @@ func (w *Worker) cover(scan *clusterpb.Scan, keys []string) (kept []*cache.Piece
 			missing = append(missing, class)
 			continue
 		}
-		w.awaitKeeping(class.key)
+		w.awaitKeeping(ctx, class.key)
 		cover := w.fragments.Cover(class.key, spansOf(scan, class.splits))
 		kept = append(kept, cover.Kept...)
 		for _, set := range cover.Missing {
@@ -129,12 +129,15 @@ func (w *Worker) keepLater(part *task, p portion, firstRow, rows int64) {
 	})
 }
 
-func (w *Worker) awaitKeeping(key string) {
+func (w *Worker) awaitKeeping(ctx context.Context, key string) {
 	w.mu.Lock()
 	done := w.keeping[key]
 	w.mu.Unlock()
 	if done != nil {
-		<-done
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
 	}
 }
 

@@ -26,6 +26,8 @@ type run struct {
 	spool  *spool.Spool
 	cancel context.CancelFunc
 	done   chan struct{}
+	// recorder may be nil.
+	recorder *recording
 }
 
 // rows are a result's frames, after its schema, for one reader.
@@ -93,10 +95,12 @@ func (w *Worker) launch(t *task) (*run, error) {
 	}
 	ctx, cancel := context.WithCancel(w.ctx)
 	place, recorder := w.enqueue(t), w.record(t)
-	r := &run{began: time.Now(), cancel: cancel, done: make(chan struct{})}
+	r := &run{began: time.Now(), cancel: cancel, done: make(chan struct{}), recorder: recorder}
 	r.spool = w.spools.New(func(stalled bool) {
 		place.Stalled(stalled)
-		recorder.stall()
+		if stalled {
+			recorder.stall()
+		}
 	})
 	if recorder != nil {
 		recorder.spool = r.spool
@@ -106,7 +110,7 @@ func (w *Worker) launch(t *task) (*run, error) {
 		ctx, stop := t.withinLimit(ctx)
 		defer stop()
 		err := place.Run(ctx, func(ctx context.Context) error {
-			return w.execute(ctx, t, nil, func(frame *wire.Frame) error {
+			return w.produce(ctx, t, func(frame *wire.Frame) error {
 				if err := place.Commit(ctx); err != nil {
 					frame.Free()
 					return err
@@ -185,9 +189,7 @@ func (w *Worker) rowsOf(t *task, mayWait bool) (rows, error) {
 	case ahead != nil:
 		return ahead, nil
 	case kept == nil && other != nil && mayWait:
-		other.writer.Want()
-		other.spool.Hurry()
-		return &awaitedRows{worker: w, task: t, over: other.over}, nil
+		return w.await(other, t), nil
 	case kept == nil && t.ResultKey != "":
 		kept = w.results.Open(t.ResultKey)
 	}
@@ -199,6 +201,10 @@ func (w *Worker) rowsOf(t *task, mayWait bool) (rows, error) {
 		return nil, fault.Lost.Errorf("this result is no longer cached, and only the coordinator can make it again")
 	}
 	w.mu.Lock()
+	if other = w.recordings[t.ResultKey]; other != nil && mayWait { // it has begun meanwhile
+		w.mu.Unlock()
+		return w.await(other, t), nil
+	}
 	defer w.mu.Unlock()
 	return w.launch(t)
 }
@@ -236,7 +242,7 @@ func (w *Worker) stopUnreadRuns() {
 	for {
 		select {
 		case <-tick.C:
-			w.stopUnread(func(_ string, r *run) bool { return time.Since(r.began) > unreadTime })
+			w.stopUnread(func(_ string, r *run) bool { return time.Since(r.began) > unreadTime && !r.recorder.awaited() })
 			w.letGoOf(func(t *task) bool { return time.Since(t.arrived) > inputTime })
 		case <-w.ctx.Done():
 			w.stopUnread(func(string, *run) bool { return true })

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/roost-sql/roost/cache"
 	"github.com/roost-sql/roost/internal/clusterpb"
@@ -23,6 +24,9 @@ type recording struct {
 	// over is closed when there is nothing more to wait for. The result may or may not be there.
 	over    chan struct{}
 	release func()
+	waiting atomic.Int32
+	// abandoned says that its own reader left, which says nothing against the query.
+	abandoned atomic.Bool
 }
 
 // record returns nil for a run whose result is not to be kept. It needs w.mu.
@@ -54,6 +58,8 @@ func (r *recording) stall() {
 	}
 }
 
+func (r *recording) awaited() bool { return r != nil && r.waiting.Load() > 0 }
+
 func (r *recording) end(err error) {
 	if r == nil {
 		return
@@ -62,6 +68,7 @@ func (r *recording) end(err error) {
 		r.writer.Commit()
 	}
 	r.writer.Abort()
+	r.abandoned.Store(errors.Is(err, context.Canceled))
 	r.release()
 }
 
@@ -146,8 +153,15 @@ func (k keptRows) stop() { k.Close() }
 type awaitedRows struct {
 	worker *Worker
 	task   *task
-	over   <-chan struct{}
+	leader *recording
 	rows   rows
+}
+
+func (w *Worker) await(leader *recording, t *task) rows {
+	leader.writer.Want()
+	leader.waiting.Add(1)
+	leader.spool.Hurry()
+	return &awaitedRows{worker: w, task: t, leader: leader}
 }
 
 func (a *awaitedRows) next(ctx context.Context) (*wire.Frame, error) {
@@ -155,12 +169,12 @@ func (a *awaitedRows) next(ctx context.Context) (*wire.Frame, error) {
 		waiting, stop := a.task.withinLimit(ctx)
 		defer stop()
 		select {
-		case <-a.over:
+		case <-a.leader.over:
 		case <-waiting.Done():
 			return nil, context.Cause(waiting)
 		}
-		// It waits only once, or a query that fails would do so for one reader after another.
-		rows, err := a.worker.rowsOf(a.task, false)
+		// After a failure all go on at once, or the query would fail for one reader after another.
+		rows, err := a.worker.rowsOf(a.task, a.leader.abandoned.Load())
 		if err != nil {
 			return nil, err
 		}
@@ -170,7 +184,7 @@ func (a *awaitedRows) next(ctx context.Context) (*wire.Frame, error) {
 }
 
 func (a *awaitedRows) stop() {
-	if a.rows != nil {
+	if a.leader.waiting.Add(-1); a.rows != nil {
 		a.rows.stop()
 	}
 }

@@ -30,15 +30,20 @@ type scratch struct {
 
 func (s *scratch) table(name string) string { return sqltext.Path(s.database, name) }
 
+func (w *Worker) newScratch(queryID string) *scratch {
+	s := &scratch{queryID: queryID, database: "q" + rand.Text(), engine: w.engine.Load(), kept: map[string]bool{}}
+	s.attach = sync.OnceValue(func() error {
+		return s.engine.kernel.Exec(context.Background(), "ATTACH ':memory:' AS "+sqltext.Ident(s.database))
+	})
+	return s
+}
+
 // hold returns a query's scratch, which stays until letGo.
 func (w *Worker) hold(queryID string) (*scratch, error) {
 	w.mu.Lock()
 	s := w.scratches[queryID]
 	if s == nil {
-		s = &scratch{queryID: queryID, database: "q" + rand.Text(), engine: w.engine.Load(), kept: map[string]bool{}}
-		s.attach = sync.OnceValue(func() error {
-			return s.engine.kernel.Exec(context.Background(), "ATTACH ':memory:' AS "+sqltext.Ident(s.database))
-		})
+		s = w.newScratch(queryID)
 		w.scratches[queryID] = s
 	}
 	s.holders++

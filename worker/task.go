@@ -73,7 +73,7 @@ func (w *Worker) accept(spec *clusterpb.Task) (t *task, err error) {
 	if t, err = newTask(spec); err != nil {
 		return nil, err
 	}
-	if t.schema == nil || slices.ContainsFunc(spec.Inputs, func(in *clusterpb.Input) bool { return in.Exchange != nil }) {
+	if t.schema == nil || t.First == nil && slices.ContainsFunc(spec.Inputs, func(in *clusterpb.Input) bool { return in.Exchange != nil }) {
 		t.scratch, err = w.hold(spec.QueryId)
 	}
 	return t, err
@@ -84,7 +84,7 @@ const longTaskBytes = 256 << 20
 
 func (w *Worker) enqueue(t *task) *admission.Place {
 	var bytes int64
-	for _, input := range t.Inputs {
+	for _, input := range slices.Concat(t.Inputs, t.First.GetInputs()) {
 		if input.Scan != nil {
 			bytes += input.Scan.NeededBytes()
 		}
@@ -112,17 +112,7 @@ func (w *Worker) Run(ctx context.Context, spec *clusterpb.Task, began func()) (*
 		t.report = &clusterpb.Report{QueuedMicros: start.Sub(t.arrived).Microseconds()}
 		defer func() { t.report.Micros = time.Since(start).Microseconds() }()
 		defer t.dropFetched()
-		if err := w.gather(ctx, t); err != nil {
-			return err
-		}
-		if t.Fragment != nil {
-			return w.assemble(ctx, t)
-		}
-		return w.execute(ctx, t, t.report, func(frame *wire.Frame) error {
-			t.report.Bytes += int64(frame.Len())
-			frame.Free()
-			return nil
-		})
+		return w.compute(ctx, t)
 	})
 	if err == nil && t.schema == nil {
 		w.mu.Lock()
@@ -130,6 +120,47 @@ func (w *Worker) Run(ctx context.Context, spec *clusterpb.Task, began func()) (*
 		w.mu.Unlock()
 	}
 	return w.outcome(t, err)
+}
+
+// compute runs a task that has no reader.
+func (w *Worker) compute(ctx context.Context, t *task) error {
+	if err := w.gather(ctx, t); err != nil {
+		return err
+	}
+	if t.Fragment != nil {
+		return w.assemble(ctx, t)
+	}
+	return w.execute(ctx, t, t.report, func(frame *wire.Frame) error {
+		t.report.Bytes += int64(frame.Len())
+		frame.Free()
+		return nil
+	})
+}
+
+// produce runs a task for a reader, after the one that it begins with, if any.
+func (w *Worker) produce(ctx context.Context, t *task, emit func(*wire.Frame) error) error {
+	if t.First == nil {
+		return w.execute(ctx, t, nil, emit)
+	}
+	// No one else knows of this scratch, so no one will release it.
+	first := &task{Task: t.First, scratch: w.newScratch(t.QueryId), report: &clusterpb.Report{}}
+	first.scratch.holders, first.scratch.released = 1, true
+	defer w.running.Go(func() { w.letGo(first.scratch) })
+	err := first.scratch.attach()
+	if err == nil {
+		err = w.compute(ctx, first)
+	}
+	if err != nil {
+		return err
+	}
+	second := new(*t)
+	second.relations = slices.Clone(t.relations)
+	for slot, input := range t.Inputs {
+		if input.Exchange != nil {
+			second.relations[slot] = selectionSQL(first.scratch.table(first.Id), input.Exchange.Selection)
+		}
+	}
+	return w.execute(ctx, second, nil, emit)
 }
 
 // outcome turns a lost input into a report, so that the coordinator blames the right worker.

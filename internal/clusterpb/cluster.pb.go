@@ -453,7 +453,9 @@ type Task struct {
 	// If set, an earlier stage's rows are kept by split, and those that are kept are used.
 	Fragment *Fragment `protobuf:"bytes,18,opt,name=fragment,proto3" json:"fragment,omitempty"`
 	// The locations of the query's tables, by which what is kept is flushed.
-	Tables        []string `protobuf:"bytes,19,rep,name=tables,proto3" json:"tables,omitempty"`
+	Tables []string `protobuf:"bytes,19,rep,name=tables,proto3" json:"tables,omitempty"`
+	// If set, each run of this task begins with that one, whose rows its exchange reads.
+	First         *Task `protobuf:"bytes,20,opt,name=first,proto3" json:"first,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -617,6 +619,13 @@ func (x *Task) GetFragment() *Fragment {
 func (x *Task) GetTables() []string {
 	if x != nil {
 		return x.Tables
+	}
+	return nil
+}
+
+func (x *Task) GetFirst() *Task {
+	if x != nil {
+		return x.First
 	}
 	return nil
 }
@@ -1967,7 +1976,7 @@ const file_cluster_proto_rawDesc = "" +
 	"\x05inode\x18\x03 \x01(\x04R\x05inode\">\n" +
 	"\fLogInRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1a\n" +
-	"\bpassword\x18\x02 \x01(\tR\bpassword\"\xda\x04\n" +
+	"\bpassword\x18\x02 \x01(\tR\bpassword\"\x85\x05\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04text\x18\x02 \x03(\tR\x04text\x12\x14\n" +
@@ -1991,7 +2000,8 @@ const file_cluster_proto_rawDesc = "" +
 	"\n" +
 	"result_key\x18\x11 \x01(\tR\tresultKey\x123\n" +
 	"\bfragment\x18\x12 \x01(\v2\x17.roost.cluster.FragmentR\bfragment\x12\x16\n" +
-	"\x06tables\x18\x13 \x03(\tR\x06tables\"2\n" +
+	"\x06tables\x18\x13 \x03(\tR\x06tables\x12)\n" +
+	"\x05first\x18\x14 \x01(\v2\x13.roost.cluster.TaskR\x05first\"2\n" +
 	"\bFragment\x12\x12\n" +
 	"\x04slot\x18\x01 \x01(\x05R\x04slot\x12\x12\n" +
 	"\x04keys\x18\x02 \x03(\tR\x04keys\"\x85\x01\n" +
@@ -2163,43 +2173,44 @@ var file_cluster_proto_depIdxs = []int32{
 	8,  // 3: roost.cluster.Task.inputs:type_name -> roost.cluster.Input
 	16, // 4: roost.cluster.Task.context:type_name -> roost.cluster.Context
 	7,  // 5: roost.cluster.Task.fragment:type_name -> roost.cluster.Fragment
-	19, // 6: roost.cluster.Input.scan:type_name -> roost.cluster.Scan
-	9,  // 7: roost.cluster.Input.exchange:type_name -> roost.cluster.Exchange
-	10, // 8: roost.cluster.Exchange.selection:type_name -> roost.cluster.Selection
-	11, // 9: roost.cluster.Exchange.outputs:type_name -> roost.cluster.Output
-	11, // 10: roost.cluster.FetchRequest.output:type_name -> roost.cluster.Output
-	10, // 11: roost.cluster.FetchRequest.selection:type_name -> roost.cluster.Selection
-	14, // 12: roost.cluster.Report.inputs:type_name -> roost.cluster.InputReport
-	20, // 13: roost.cluster.Scan.columns:type_name -> roost.cluster.Column
-	21, // 14: roost.cluster.Scan.layouts:type_name -> roost.cluster.Layout
-	22, // 15: roost.cluster.Scan.splits:type_name -> roost.cluster.Split
-	20, // 16: roost.cluster.Layout.columns:type_name -> roost.cluster.Column
-	25, // 17: roost.cluster.Split.partition:type_name -> roost.cluster.Split.PartitionEntry
-	1,  // 18: roost.cluster.Coordinator.Heartbeat:input_type -> roost.cluster.HeartbeatRequest
-	5,  // 19: roost.cluster.Coordinator.LogIn:input_type -> roost.cluster.LogInRequest
-	6,  // 20: roost.cluster.Worker.Run:input_type -> roost.cluster.Task
-	6,  // 21: roost.cluster.Worker.Start:input_type -> roost.cluster.Task
-	15, // 22: roost.cluster.Worker.Release:input_type -> roost.cluster.QueryRef
-	17, // 23: roost.cluster.Worker.Read:input_type -> roost.cluster.TaskRef
-	17, // 24: roost.cluster.Worker.Cancel:input_type -> roost.cluster.TaskRef
-	19, // 25: roost.cluster.Worker.Warm:input_type -> roost.cluster.Scan
-	18, // 26: roost.cluster.Worker.Flush:input_type -> roost.cluster.TableRef
-	0,  // 27: roost.cluster.Worker.Status:input_type -> roost.cluster.Empty
-	2,  // 28: roost.cluster.Coordinator.Heartbeat:output_type -> roost.cluster.HeartbeatReply
-	0,  // 29: roost.cluster.Coordinator.LogIn:output_type -> roost.cluster.Empty
-	13, // 30: roost.cluster.Worker.Run:output_type -> roost.cluster.Report
-	13, // 31: roost.cluster.Worker.Start:output_type -> roost.cluster.Report
-	0,  // 32: roost.cluster.Worker.Release:output_type -> roost.cluster.Empty
-	23, // 33: roost.cluster.Worker.Read:output_type -> roost.cluster.Frame
-	0,  // 34: roost.cluster.Worker.Cancel:output_type -> roost.cluster.Empty
-	0,  // 35: roost.cluster.Worker.Warm:output_type -> roost.cluster.Empty
-	0,  // 36: roost.cluster.Worker.Flush:output_type -> roost.cluster.Empty
-	24, // 37: roost.cluster.Worker.Status:output_type -> roost.cluster.NodeStatus
-	28, // [28:38] is the sub-list for method output_type
-	18, // [18:28] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	6,  // 6: roost.cluster.Task.first:type_name -> roost.cluster.Task
+	19, // 7: roost.cluster.Input.scan:type_name -> roost.cluster.Scan
+	9,  // 8: roost.cluster.Input.exchange:type_name -> roost.cluster.Exchange
+	10, // 9: roost.cluster.Exchange.selection:type_name -> roost.cluster.Selection
+	11, // 10: roost.cluster.Exchange.outputs:type_name -> roost.cluster.Output
+	11, // 11: roost.cluster.FetchRequest.output:type_name -> roost.cluster.Output
+	10, // 12: roost.cluster.FetchRequest.selection:type_name -> roost.cluster.Selection
+	14, // 13: roost.cluster.Report.inputs:type_name -> roost.cluster.InputReport
+	20, // 14: roost.cluster.Scan.columns:type_name -> roost.cluster.Column
+	21, // 15: roost.cluster.Scan.layouts:type_name -> roost.cluster.Layout
+	22, // 16: roost.cluster.Scan.splits:type_name -> roost.cluster.Split
+	20, // 17: roost.cluster.Layout.columns:type_name -> roost.cluster.Column
+	25, // 18: roost.cluster.Split.partition:type_name -> roost.cluster.Split.PartitionEntry
+	1,  // 19: roost.cluster.Coordinator.Heartbeat:input_type -> roost.cluster.HeartbeatRequest
+	5,  // 20: roost.cluster.Coordinator.LogIn:input_type -> roost.cluster.LogInRequest
+	6,  // 21: roost.cluster.Worker.Run:input_type -> roost.cluster.Task
+	6,  // 22: roost.cluster.Worker.Start:input_type -> roost.cluster.Task
+	15, // 23: roost.cluster.Worker.Release:input_type -> roost.cluster.QueryRef
+	17, // 24: roost.cluster.Worker.Read:input_type -> roost.cluster.TaskRef
+	17, // 25: roost.cluster.Worker.Cancel:input_type -> roost.cluster.TaskRef
+	19, // 26: roost.cluster.Worker.Warm:input_type -> roost.cluster.Scan
+	18, // 27: roost.cluster.Worker.Flush:input_type -> roost.cluster.TableRef
+	0,  // 28: roost.cluster.Worker.Status:input_type -> roost.cluster.Empty
+	2,  // 29: roost.cluster.Coordinator.Heartbeat:output_type -> roost.cluster.HeartbeatReply
+	0,  // 30: roost.cluster.Coordinator.LogIn:output_type -> roost.cluster.Empty
+	13, // 31: roost.cluster.Worker.Run:output_type -> roost.cluster.Report
+	13, // 32: roost.cluster.Worker.Start:output_type -> roost.cluster.Report
+	0,  // 33: roost.cluster.Worker.Release:output_type -> roost.cluster.Empty
+	23, // 34: roost.cluster.Worker.Read:output_type -> roost.cluster.Frame
+	0,  // 35: roost.cluster.Worker.Cancel:output_type -> roost.cluster.Empty
+	0,  // 36: roost.cluster.Worker.Warm:output_type -> roost.cluster.Empty
+	0,  // 37: roost.cluster.Worker.Flush:output_type -> roost.cluster.Empty
+	24, // 38: roost.cluster.Worker.Status:output_type -> roost.cluster.NodeStatus
+	29, // [29:39] is the sub-list for method output_type
+	19, // [19:29] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_cluster_proto_init() }

@@ -65,7 +65,7 @@ type Coordinator struct {
 	plans      *cache.Memory[planKey, *planner.Plan]
 	verdicts   *cache.Memory[question, verdict]
 	repeats    *cache.Memory[repeatKey, *identity]
-	// starting has, by etag, a channel that is closed when that query has started.
+	// starting has, by etag, the *turn of the query that is starting.
 	starting sync.Map
 	analyses *stats.Store
 

@@ -111,7 +111,7 @@ func (c *Coordinator) startBound(ctx context.Context, resolved *query, bound *bi
 		return nil, err
 	}
 	result := &Result{QueryID: rand.Text(), ETag: rand.Text(), Schema: q.Schema, Ordered: plan.Ordered, Endpoints: endpointsAt(placements)}
-	result.Reused = len(plan.Stages) == 1 && !slices.ContainsFunc(placements, func(p scheduler.Placement) bool { return !p.Reused })
+	result.Reused = (len(plan.Stages) == 1 || plan.Stages[0].Inline) && !slices.ContainsFunc(placements, func(p scheduler.Placement) bool { return !p.Reused })
 	c.options.Log.Debug("query started", zap.String("query_id", result.QueryID), zap.Int("stages", len(plan.Stages)), zap.Int("endpoints", len(placements)))
 	return result, nil
 }

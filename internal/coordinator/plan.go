@@ -34,7 +34,7 @@ func (c *Coordinator) planBound(ctx context.Context, q *query, bound *binding, c
 	if err != nil {
 		return nil, scheduler.Query{}, err
 	}
-	reuses := call.reuse && q.repeatable()
+	reuses := call.reuse && q.deterministic()
 	var snapshots, versions strings.Builder
 	var locations []string
 	for slot, snapshot := range q.snapshots {

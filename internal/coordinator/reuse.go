@@ -110,7 +110,7 @@ func (c *Coordinator) identify(ctx context.Context, q *query, bound *binding, se
 			return id
 		}
 	}
-	if q.ReadsClock || !q.repeatable() {
+	if q.ReadsClock || !q.deterministic() {
 		return id
 	}
 	bound.canonical.Do(func() {
@@ -131,8 +131,9 @@ func (c *Coordinator) identify(ctx context.Context, q *query, bound *binding, se
 	return id
 }
 
-// repeatable reports whether the query's rows depend on nothing but its tables and what it asks of the context.
-func (q *query) repeatable() bool {
+// deterministic reports whether the query's rows depend on nothing but its tables and what it asks
+// of the context, which has the clock.
+func (q *query) deterministic() bool {
 	if q.Volatile || q.ReadsOwnClock {
 		return false
 	}
@@ -162,19 +163,33 @@ func (c *Coordinator) recall(ctx context.Context, id *identity, request Request,
 	return result
 }
 
-// takeTurn waits for a query with the same etag to have started, if one is starting.
-// Should that fail, all who waited go on together.
+// A turn is a query that is starting.
+type turn struct {
+	over chan struct{}
+	// abandoned is set before over is closed.
+	abandoned bool
+}
+
+// takeTurn waits for a query with the same etag to have started, if one is starting. If its
+// client leaves, one of those who waited takes its place. If it fails, all go on together.
 func (c *Coordinator) takeTurn(ctx context.Context, etag string) (done func()) {
-	started := make(chan struct{})
-	if other, taken := c.starting.LoadOrStore(etag, started); taken {
+	own := &turn{over: make(chan struct{})}
+	for {
+		other, taken := c.starting.LoadOrStore(etag, own)
+		if !taken {
+			return func() {
+				c.starting.Delete(etag)
+				own.abandoned = ctx.Err() != nil
+				close(own.over)
+			}
+		}
 		select {
-		case <-other.(chan struct{}):
+		case <-other.(*turn).over:
+			if other.(*turn).abandoned {
+				continue
+			}
 		case <-ctx.Done():
 		}
 		return func() {}
-	}
-	return func() {
-		c.starting.Delete(etag)
-		close(started)
 	}
 }

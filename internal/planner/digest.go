@@ -7,6 +7,7 @@ import (
 
 	"github.com/roost-sql/roost/internal/algebra"
 	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/sqltext"
 	"github.com/roost-sql/roost/internal/sqltree"
 )
 
@@ -37,11 +38,23 @@ func Canonical(r Resolved, template sqltree.Template, tables [][]*clusterpb.Colu
 			fmt.Fprintln(&text, "table", scan.Slot, scan.Positions, scan.Columns)
 			return 0, scan.Columns
 		})
-		fmt.Fprintf(&text, "%q\n", sqltree.Print(printed).Text)
+		fmt.Fprintf(&text, "%q\n", sqltree.Print(foldDateParts(printed).(*sqltree.Query)).Text)
 	}
 	write(q.Relation)
 	for i := 0; i < len(ctes); i++ { // it grows meanwhile
 		write(ctes[i].Relation)
 	}
 	return text.String()
+}
+
+// foldDateParts lowers the one keyword that the parser keeps as it was written, that of EXTRACT.
+func foldDateParts(n sqltree.Node) sqltree.Node {
+	if call, ok := n.(*sqltree.Call); ok && call.Name() == "date_part" && len(call.Args) == 2 {
+		if part, ok := call.Args[0].Expr.(*sqltree.Literal); ok && part.Kind == sqltree.StringLiteral {
+			folded := *call
+			folded.Args = []sqltree.Item{{Expr: sqltree.String(sqltext.Fold(part.Text))}, call.Args[1]}
+			n = &folded
+		}
+	}
+	return sqltree.Map(n, foldDateParts)
 }

@@ -17,7 +17,8 @@ type distributor struct {
 	Kernel   Kernel
 	workers  int
 	timeZone string
-	reuses   bool
+	// These are as in Request.
+	reuses, steady bool
 
 	scans     []*stage.Scan // by slot
 	tables    []stats.Table
@@ -48,7 +49,7 @@ const worthwhile = 0.8
 func newDistributor(r Request, scans []*stage.Scan) (*distributor, algebra.Query, error) {
 	q, tables, err := r.lower(scans)
 	return &distributor{
-		Space: q.Space, Limits: r.Limits, Kernel: r.Kernel, workers: r.Workers, timeZone: r.TimeZone, reuses: r.Reuses,
+		Space: q.Space, Limits: r.Limits, Kernel: r.Kernel, workers: r.Workers, timeZone: r.TimeZone, reuses: r.Reuses, steady: r.steady,
 		scans: scans, tables: tables, estimator: stats.NewEstimator(tables),
 		anchors: map[algebra.Column]anchor{}, types: map[string]string{}, ctes: map[*algebra.CTE]sharedCTE{}, planned: map[algebra.Node]*ways{},
 		filters: map[*algebra.Scan][]dynamicFilter{}, origins: map[algebra.Node]algebra.Node{}, partials: map[algebra.Node]bool{},

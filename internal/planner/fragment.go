@@ -132,8 +132,14 @@ func (c *cutter) isRange(condition algebra.Scalar, scan *algebra.Scan) bool {
 		if columnType == "VARCHAR" {
 			return !isLiteral || literal.Kind != sqltree.StringLiteral
 		}
-		return len(algebra.NewScalar(bound).Refs) > 0 || !predicate.ScaleOf(columnType).Numeric() ||
-			c.timeZone != kernel.DefaultTimeZone && strings.HasPrefix(columnType, "TIMESTAMP") && !strings.HasSuffix(columnType, "ZONE")
+		value := algebra.NewScalar(bound)
+		if len(value.Refs) > 0 || !predicate.ScaleOf(columnType).Numeric() {
+			return true
+		}
+		isLocal := func(t string) bool {
+			return t != "" && !strings.HasSuffix(t, "ZONE") && !strings.HasPrefix(t, "TIMESTAMPTZ")
+		}
+		return c.timeZone != kernel.DefaultTimeZone && strings.HasPrefix(columnType, "TIMESTAMP") && isLocal(columnType) && !isLocal(c.typeOf(value))
 	})
 }
 

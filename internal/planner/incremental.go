@@ -67,7 +67,7 @@ func incremental(r Request, scans []*stage.Scan) *Plan {
 	if err != nil || plan.Stages[0].Fragment == nil {
 		return nil
 	}
-	plan.Ordered = sorts(r.Query)
+	plan.Ordered, plan.Stages[0].Inline = sorts(r.Query), len(plan.Stages) == 2
 	return plan
 }
 

@@ -58,6 +58,9 @@ type Request struct {
 	TimeZone       string
 	Limits
 	Kernel Kernel
+
+	// steady rules out ranges of sorted tables, which change each stage's SQL whenever a table grows.
+	steady bool
 }
 
 // A Plan is never changed, so queries may share it.
@@ -106,11 +109,12 @@ func New(r Request) (*Plan, error) {
 	case bytes < r.DivideBytes && !scattered:
 		why = fmt.Errorf("it reads only %s, less than --divide-size", humanize.IBytes(uint64(bytes)))
 	default:
-		// Parts of small tables are cut anew whenever they grow, so nothing kept for one would fit.
-		if r.Reuses && r.Recurs && !scattered {
-			if plan := incremental(r, scans); plan != nil {
-				plan.WhyWhole = "it comes back as its tables change, and one worker can keep its fragments"
-				return plan, nil
+		if r.Reuses && r.Recurs {
+			// Parts of small tables are cut anew whenever they grow, so nothing kept for one would fit.
+			lone := incremental(r, scans)
+			if r.steady = lone != nil; r.steady && !scattered {
+				lone.WhyWhole = "it comes back as its tables change, and one worker can keep its fragments"
+				return lone, nil
 			}
 		}
 		var plan *Plan

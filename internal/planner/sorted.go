@@ -66,7 +66,7 @@ func (d *distributor) findAnchors(root algebra.Node) {
 }
 
 func (d *distributor) canAnchor(c algebra.Column) bool {
-	return familyOf(d.Info(c).Type) == "integer" || d.Info(c).Type == "DATE"
+	return !d.steady && (familyOf(d.Info(c).Type) == "integer" || d.Info(c).Type == "DATE")
 }
 
 // A question is a stage.Ranges in the making.

@@ -27,6 +27,9 @@ type Stage struct {
 	ReadsContext bool
 	// Fragment is nil unless its rows can be kept by split.
 	Fragment *Fragment
+	// Inline says that it is the first of two stages, and runs as a part of the second's task.
+	// The client then has its endpoint at once, and can cancel all of the work.
+	Inline bool
 	// These are as in clusterpb.Task.
 	Unordered, Positional bool
 	EarlyStopRows         int64
