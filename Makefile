@@ -1,10 +1,12 @@
 # Everything that is built or installed goes in bin/.
 GOLANGCI_LINT_VERSION := v2.15.0
 JDBC_VERSION := 18.3.0
+SEAWEEDFS_VERSION := 4.18
 
 LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 VENV := bin/venv/installed
 JDBC := bin/jars/flight-sql-jdbc-driver-$(JDBC_VERSION).jar
+WEED := bin/conda/bin/weed
 
 .PHONY: build test check lint drivers corpus bench proto
 
@@ -16,7 +18,7 @@ build:
 test:
 	go test -count=1 -timeout 20m ./...
 
-# Also needs Python 3.10+, a JDK 17+ and Maven.
+# Also needs Python 3.10+, a JDK 17+, Maven and micromamba.
 check: lint test drivers
 
 lint: $(LINT) $(VENV)
@@ -25,15 +27,15 @@ lint: $(LINT) $(VENV)
 	bin/venv/bin/ruff format --no-cache --check
 	bin/venv/bin/mypy --cache-dir=bin/mypy
 
-drivers: $(VENV) $(JDBC)
-	go test -count=1 -tags drivers -run TestDrivers ./integration
+drivers: $(VENV) $(JDBC) $(WEED)
+	go test -count=1 -tags drivers -run 'TestDrivers|TestServers' ./integration
 
 corpus: $(VENV)
 	@test -d "$(ROOST_CORPUS)" || { echo "set ROOST_CORPUS to the folder of outside test data"; exit 1; }
 	ROOST_CORPUS="$$(cd "$(ROOST_CORPUS)" && pwd)" go test -count=1 -tags drivers,corpus -run Corpus ./integration
 
 # For example: make bench ARGS="-only warm -scale 1"
-bench: build $(VENV)
+bench: build $(VENV) $(WEED)
 	go run -tags duckdb_arrow ./bench $(ARGS)
 
 # Needs protoc. The generated files are committed.
@@ -55,3 +57,6 @@ $(VENV): integration/requirements.txt
 $(JDBC):
 	mvn --quiet --batch-mode dependency:copy -DoutputDirectory=bin/jars \
 		-Dartifact=org.apache.arrow:flight-sql-jdbc-driver:$(JDBC_VERSION)
+
+$(WEED):
+	micromamba create --yes --quiet --prefix "$(CURDIR)/bin/conda" --channel conda-forge seaweedfs=$(SEAWEEDFS_VERSION)

@@ -11,6 +11,11 @@ import (
 // fill builds one segment for the demand, and returns the splits still to do.
 func (f *Filler[S]) fill(ctx context.Context, a *attempt[S], demand Demand[S]) ([]Sourced[S], error) {
 	p := &plan[S]{Job: Job[S]{Urgent: a.urgent}, cache: f.cache, demand: demand, since: a.since, growths: f.growths}
+	splits := keysOf(demand.Splits)
+	for _, s := range f.cache.segmentsOf(demand.Table) {
+		splits = append(splits, s.Splits...)
+	}
+	p.outdated = f.options.Outdated(ctx, demand.Table, splits)
 	began, err := time.Now(), p.choose()
 	defer p.lease.Release()
 	if p.empty() {
@@ -37,13 +42,13 @@ func (f *Filler[S]) build(ctx context.Context, p *plan[S]) error {
 	defer os.RemoveAll(dir)
 	began, s := time.Now(), f.cache.newSegment()
 	p.Path, s.Table, s.Columns = filepath.Join(dir, "new"+segmentSuffix), p.demand.Table, p.Columns
-	if s.Splits, err = f.options.Build(ctx, p.Job); err != nil {
-		return err
-	}
+	s.Splits, s.Counts, err = f.options.Build(ctx, p.Job)
 	// The rows may be those of a later version than the one they would be filed under.
-	if slices.ContainsFunc(p.Fresh, func(s Sourced[S]) bool { return !s.current() }) {
+	if len(f.options.Outdated(ctx, s.Table, keysOf(p.Fresh))) > 0 {
 		p.demand.Splits = append(p.demand.Splits, p.Fresh...)
 		return nil
+	} else if err != nil {
+		return err
 	}
 	built, err := os.Stat(p.Path)
 	if err != nil {

@@ -56,7 +56,11 @@ func newRig(t *testing.T, budget int64) *rig {
 
 func (r *rig) open() {
 	r.Columns = must(OpenColumns(r.options))
-	r.filler = NewFiller(r.Columns, FillerOptions[string]{Build: r.build, BytesPerSecond: columnBytes})
+	r.filler = NewFiller(r.Columns, FillerOptions[string]{Build: r.build, Outdated: outdated, BytesPerSecond: columnBytes})
+}
+
+func outdated(_ context.Context, _ string, splits []Split) map[Split]bool {
+	return setOf(slices.DeleteFunc(slices.Clone(splits), func(s Split) bool { return fileversion.Is(s.Path, s.Version) }))
 }
 
 func (r *rig) write(file int, value string) {
@@ -65,7 +69,7 @@ func (r *rig) write(file int, value string) {
 	check(os.Rename(path+".new", path))
 }
 
-func (r *rig) build(ctx context.Context, job Job[string]) (order []Split, err error) {
+func (r *rig) build(ctx context.Context, job Job[string]) (order []Split, counts []int64, err error) {
 	var values []string
 	for _, hit := range job.Reuse {
 		for _, i := range hit.Wanted {
@@ -74,7 +78,7 @@ func (r *rig) build(ctx context.Context, job Job[string]) (order []Split, err er
 	}
 	if r.during != nil {
 		if err := r.during(ctx, job); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	for _, split := range job.Fresh {
@@ -85,7 +89,7 @@ func (r *rig) build(ctx context.Context, job Job[string]) (order []Split, err er
 	if slices.Contains(job.Columns, Column{Name: "d"}) {
 		columns += r.swelling
 	}
-	return order, os.Truncate(job.Path, int64(len(order)*columns)*columnBytes)
+	return order, slices.Repeat([]int64{1}, len(order)), os.Truncate(job.Path, int64(len(order)*columns)*columnBytes)
 }
 
 func read(s *Segment) (values []string) {
@@ -177,7 +181,7 @@ func TestRandomUseIsNeverStaleOrOverBudget(t *testing.T) {
 		case step < 12:
 			_ = os.Remove(filepath.Join(r.sources, fmt.Sprint(random.IntN(files))))
 		case step < 14:
-			r.filler.Sweep()
+			r.filler.Sweep(t.Context())
 		case step < 15:
 			r.filler.Flush(table)
 		case step < 17:

@@ -3,7 +3,7 @@ package cache
 import (
 	"cmp"
 	"crypto/rand"
-	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,33 +41,16 @@ type Stats struct{ Bytes, Segments int64 }
 
 // OpenColumns finds the segments that an earlier process left in the folder.
 func OpenColumns(options Options) (*Columns, error) {
-	if err := os.MkdirAll(options.Dir, 0o700); err != nil {
-		return nil, err
-	}
-	entries, err := os.ReadDir(options.Dir)
-	if err != nil {
-		return nil, err
-	}
 	c := &Columns{options: options, tables: map[string][]*Segment{}}
-	keep := map[string]bool{}
-	for _, entry := range entries {
-		name, isManifest := strings.CutSuffix(entry.Name(), manifestSuffix)
-		info, err := entry.Info()
-		if !isManifest || err != nil {
-			continue
-		}
+	err := adopt(options.Dir, manifestSuffix, segmentSuffix, func(name string, info fs.FileInfo) bool {
 		s := c.segment(name)
-		if s.read(s.manifestPath()) == nil && s.Format == options.Format && s.intact() {
-			s.lastUsed = info.ModTime()
-			c.add(s)
-			keep[name+manifestSuffix], keep[name+segmentSuffix] = true, true
+		if readChecked(s.manifestPath(), &s.manifest) != nil || s.Format != options.Format || !s.intact() {
+			return false
 		}
-	}
-	for _, entry := range entries {
-		if !keep[entry.Name()] {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(options.Dir, entry.Name())))
-		}
-	}
+		s.lastUsed = info.ModTime()
+		c.add(s)
+		return true
+	})
 	c.makeRoom(0, func(*Segment) bool { return true }) // the budget may have shrunk
 	return c, err
 }
@@ -228,7 +211,7 @@ func (c *Columns) publish(s *Segment, built string) error {
 	info, err := fileversion.Stat(s.Path)
 	if err == nil {
 		s.Format, s.Bytes, s.FileVersion, s.lastUsed = c.options.Format, info.Size, info.Version, time.Now()
-		err = s.write(s.manifestPath())
+		err = writeChecked(s.manifestPath(), s.manifest)
 	}
 	if err != nil {
 		c.remove([]*Segment{s})

@@ -23,6 +23,14 @@ type Sourced[S any] struct {
 	Source S
 }
 
+func keysOf[S any](sourced []Sourced[S]) []Split {
+	splits := make([]Split, len(sourced))
+	for i, s := range sourced {
+		splits[i] = s.Split
+	}
+	return splits
+}
+
 func (d Demand[S]) bytes() (bytes float64) {
 	for _, split := range d.Splits {
 		bytes += float64(split.Bytes)

@@ -24,8 +24,10 @@ const (
 
 // FillerOptions configures a Filler.
 type FillerOptions[S any] struct {
-	// Build writes the job's file and returns its splits in the order of their rows.
-	Build func(context.Context, Job[S]) ([]Split, error)
+	// Build writes the job's file and returns its splits in the order of their rows, and how many each has.
+	Build func(context.Context, Job[S]) (order []Split, counts []int64, err error)
+	// Outdated returns those of a table's splits that it no longer has.
+	Outdated func(ctx context.Context, table string, splits []Split) map[Split]bool
 	// BytesPerSecond is a first guess at how fast Build gets through a source.
 	BytesPerSecond float64
 	// Done, if set, is told how each build ended.
@@ -160,7 +162,7 @@ func (f *Filler[S]) Run(ctx context.Context) {
 		case <-f.wake:
 		case <-poll:
 		case <-sweep.C:
-			f.Sweep()
+			f.Sweep(ctx)
 		}
 	}
 }
@@ -278,9 +280,10 @@ func (f *Filler[S]) Flush(table string) {
 
 // Sweep drops the segments whose files have all changed or gone, and has those
 // rewritten that lost many. Deleting a file causes no miss, so nothing else would.
-func (f *Filler[S]) Sweep() {
+func (f *Filler[S]) Sweep(ctx context.Context) {
 	for _, s := range f.cache.segments() {
-		switch live := s.where(Split.current).share(); {
+		outdated := f.options.Outdated(ctx, s.Table, s.Splits)
+		switch live := s.where(func(split Split) bool { return !outdated[split] }).share(); {
 		case live == 0:
 			f.cache.Drop(s)
 		case live < minLiveShare:

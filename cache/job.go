@@ -46,6 +46,7 @@ type plan[S any] struct {
 	// growths has, for each shape that was built before, a segment's size over its source's.
 	growths *Memory[string, float64]
 
+	outdated map[Split]bool
 	lease    *Lease
 	included map[Split]bool
 	rows     int64
@@ -81,6 +82,8 @@ func (p *plan[S]) choose() error {
 	return nil
 }
 
+func (p *plan[S]) current(s Split) bool { return !p.outdated[s] }
+
 func (p *plan[S]) empty() bool { return len(p.Fresh)+len(p.Reuse) == 0 }
 
 // factor is the size of these columns in a segment, over that of all columns in the source.
@@ -99,14 +102,11 @@ func (p *plan[S]) shape(columns []Column) string { return fmt.Sprint(p.demand.Ta
 // cached, in the order of their files, which keeps the rows of a table
 // clustered as they are in the source.
 func (p *plan[S]) missing() (missing []Sourced[S]) {
-	splits := make([]Split, len(p.demand.Splits))
-	for i, split := range p.demand.Splits {
-		splits[i] = split.Split
-	}
+	splits := keysOf(p.demand.Splits)
 	lease := p.cache.Acquire(p.demand.Table, p.demand.Columns, splits)
 	defer lease.Release()
 	for _, i := range lease.Missed {
-		if len(p.demand.Columns) > 0 && splits[i].current() {
+		if len(p.demand.Columns) > 0 && p.current(splits[i]) {
 			missing = append(missing, p.demand.Splits[i])
 		}
 	}
@@ -143,7 +143,7 @@ func (p *plan[S]) obsolete(column Column) bool {
 func (p *plan[S]) absorb(limit int64) {
 	var candidates []Hit
 	for _, s := range p.cache.segmentsOf(p.demand.Table) {
-		candidates = append(candidates, s.where(Split.current))
+		candidates = append(candidates, s.where(p.current))
 	}
 	slices.SortFunc(candidates, func(a, b Hit) int { return cmp.Compare(a.rows(), b.rows()) })
 	for _, live := range candidates {
@@ -181,7 +181,7 @@ func (p *plan[S]) canTake(hit Hit) bool {
 // supersedes reports whether the job's segment will hold all that s holds of value.
 func (p *plan[S]) supersedes(s *Segment) bool {
 	return s.Table == p.demand.Table && containsAll(p.Columns, s.Columns) &&
-		!slices.ContainsFunc(s.Splits, func(split Split) bool { return !p.included[split] && split.current() })
+		!slices.ContainsFunc(s.Splits, func(split Split) bool { return !p.included[split] && p.current(split) })
 }
 
 // expendable reports whether s may be evicted for this job. Sparing what is in

@@ -13,12 +13,16 @@ type Column struct {
 	Name, Type string
 	// Partition says that the values come from the files' paths.
 	Partition bool
+	// Field is set where a name may pass from one column to another, and tells them apart.
+	Field string
 }
 
 // A Split is a run of rows in one version of one file. Those rows never change,
 // so it is all the key that they need.
 type Split struct {
-	Path, Version  string
+	Path, Version string
+	// Reading stands for all else that the rows depend on.
+	Reading        string
 	FirstRow, Rows int64
 }
 
@@ -69,8 +73,6 @@ func (s *Segment) where(wanted func(Split) bool) Hit {
 // intact reports whether nothing has written to the file since it was
 // published. Damage below the file system is left to the file's own checksums.
 func (s *Segment) intact() bool { return fileversion.Is(s.Path, s.FileVersion) }
-
-func (s Split) current() bool { return fileversion.Is(s.Path, s.Version) }
 
 func containsAll(columns, wanted []Column) bool {
 	if len(wanted) > len(columns) {

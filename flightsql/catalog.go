@@ -75,12 +75,24 @@ func like(pattern *string) func(string) bool {
 
 var likeToken = regexp.MustCompile(`(?s)\\?.`)
 
-func (h *handlers) schemasFor(command flightsql.GetDBSchemas) []string {
-	if name := command.GetCatalog(); name != nil && *name != catalog.Name {
-		return nil
+// schemasFor leaves out a catalog that cannot be reached, so that it does not hide the others from a tool, unless it was asked for.
+func (h *handlers) schemasFor(ctx context.Context, command flightsql.GetDBSchemas) (places []catalog.Place, err error) {
+	matches, wanted := like(command.GetDBSchemaFilterPattern()), command.GetCatalog()
+	for _, name := range h.coordinator.Catalogs() {
+		if wanted != nil && *wanted != name {
+			continue
+		}
+		schemas, err := h.coordinator.Schemas(ctx, name)
+		if err != nil && wanted != nil {
+			return nil, err
+		}
+		for _, schema := range schemas {
+			if matches(schema) {
+				places = append(places, catalog.Place{Catalog: name, Schema: schema})
+			}
+		}
 	}
-	matches := like(command.GetDBSchemaFilterPattern())
-	return slices.DeleteFunc(h.coordinator.Schemas(), func(schema string) bool { return !matches(schema) })
+	return places, nil
 }
 
 func (h *handlers) GetFlightInfoCatalogs(_ context.Context, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
@@ -88,17 +100,21 @@ func (h *handlers) GetFlightInfoCatalogs(_ context.Context, d *flight.FlightDesc
 }
 
 func (h *handlers) DoGetCatalogs(context.Context) (*arrow.Schema, <-chan flight.StreamChunk, error) {
-	return h.rows(schema_ref.Catalogs, []string{catalog.Name})
+	return h.rows(schema_ref.Catalogs, slices.Collect(slices.Chunk(h.coordinator.Catalogs(), 1))...)
 }
 
 func (h *handlers) GetFlightInfoSchemas(_ context.Context, _ flightsql.GetDBSchemas, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
 	return h.listing(d, schema_ref.DBSchemas)
 }
 
-func (h *handlers) DoGetDBSchemas(_ context.Context, command flightsql.GetDBSchemas) (*arrow.Schema, <-chan flight.StreamChunk, error) {
+func (h *handlers) DoGetDBSchemas(ctx context.Context, command flightsql.GetDBSchemas) (*arrow.Schema, <-chan flight.StreamChunk, error) {
+	places, err := h.schemasFor(ctx, command)
+	if err != nil {
+		return nil, nil, err
+	}
 	var rows [][]string
-	for _, schema := range h.schemasFor(command) {
-		rows = append(rows, []string{catalog.Name, schema})
+	for _, place := range places {
+		rows = append(rows, []string{place.Catalog, place.Schema})
 	}
 	return h.rows(schema_ref.DBSchemas, rows...)
 }
@@ -126,10 +142,14 @@ func (h *handlers) DoGetTables(ctx context.Context, command flightsql.GetTables)
 	if types := command.GetTableTypes(); len(types) > 0 && !slices.Contains(types, tableType) {
 		return h.rows(tablesSchema(command))
 	}
+	places, err := h.schemasFor(ctx, command)
+	if err != nil {
+		return nil, nil, err
+	}
 	var rows [][]string
 	matches := like(command.GetTableNameFilterPattern())
-	for _, schema := range h.schemasFor(command) {
-		names, err := h.coordinator.TableNames(ctx, schema)
+	for _, place := range places {
+		names, err := h.coordinator.TableNames(ctx, place)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -137,9 +157,9 @@ func (h *handlers) DoGetTables(ctx context.Context, command flightsql.GetTables)
 			if !matches(name) {
 				continue
 			}
-			row := []string{catalog.Name, schema, name, tableType}
+			row := []string{place.Catalog, place.Schema, name, tableType}
 			if command.GetIncludeSchema() {
-				row = append(row, string(flight.SerializeSchema(h.columnsOf(ctx, schema, name), h.Alloc)))
+				row = append(row, string(flight.SerializeSchema(h.columnsOf(ctx, place, name), h.Alloc)))
 			}
 			rows = append(rows, row)
 		}
@@ -149,15 +169,15 @@ func (h *handlers) DoGetTables(ctx context.Context, command flightsql.GetTables)
 
 // columnsOf gives an unreadable table no columns, so that it does not hide the
 // others from a tool. A query on it says what is wrong.
-func (h *handlers) columnsOf(ctx context.Context, schemaName, table string) *arrow.Schema {
-	schema, types, err := h.coordinator.TableSchema(ctx, sessionOf(ctx), schemaName, table)
+func (h *handlers) columnsOf(ctx context.Context, place catalog.Place, table string) *arrow.Schema {
+	schema, types, err := h.coordinator.TableSchema(ctx, sessionOf(ctx), place, table)
 	if err != nil {
 		return arrow.NewSchema(nil, nil)
 	}
 	fields := schema.Fields()
 	for i, field := range fields {
 		about := flightsql.NewColumnMetadataBuilder().
-			CatalogName(catalog.Name).SchemaName(schemaName).TableName(table).TypeName(types[i])
+			CatalogName(place.Catalog).SchemaName(place.Schema).TableName(table).TypeName(types[i])
 		if d, ok := field.Type.(arrow.DecimalType); ok {
 			about.Precision(d.GetPrecision()).Scale(d.GetScale())
 		}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"maps"
 	"net/http"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"google.golang.org/grpc"
@@ -47,7 +49,9 @@ func (h *handlers) sendSession(ctx context.Context, session coordinator.Session)
 func (h *handlers) SetSessionOptions(ctx context.Context, request *flight.SetSessionOptionsRequest) (*flight.SetSessionOptionsResult, error) {
 	session := sessionOf(ctx)
 	result := &flight.SetSessionOptionsResult{Errors: map[string]*flight.SetSessionOptionsResultError{}}
-	for name, value := range request.SessionOptions {
+	// In order of name, so that a schema is looked for in the catalog that comes with it.
+	for _, name := range slices.Sorted(maps.Keys(request.SessionOptions)) {
+		value := request.SessionOptions[name]
 		text := value.GetStringValue()
 		isText := text != "" || value.GetOptionValue() == nil // no value at all restores the default
 		switch changed, err := h.coordinator.SetOption(ctx, session, name, text); {

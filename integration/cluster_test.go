@@ -18,6 +18,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/roost-sql/roost/internal/answer"
 	"github.com/roost-sql/roost/internal/process"
@@ -282,7 +283,7 @@ func fetch(ctx context.Context, c *flightsql.Client, ticket *flight.Ticket) (*an
 // placement returns the location that serves each value of t.file.
 func placement(t testing.TB, coordinator *flightsql.Client) map[string]string {
 	where := map[string]string{}
-	for _, endpoint := range must(coordinator.Execute(t.Context(), "SELECT file FROM t")).Endpoint {
+	for _, endpoint := range must(coordinator.Execute(metadata.AppendToOutgoingContext(t.Context(), "cache-control", "no-cache"), "SELECT file FROM t")).Endpoint {
 		for _, row := range must(fetch(t.Context(), coordinator, endpoint.Ticket)).Rows {
 			where[row[0]] = endpoint.Location[0].Uri
 		}

@@ -21,7 +21,7 @@ func TestStartupErrors(t *testing.T) {
 		"no such folder or file":          {"serve", l.path("nope")},
 		"the port is in use":              {"serve", "--listen", running.Address()},
 		"should be HOST:PORT":             {"serve", "--listen", "8815"},
-		"only local folders":              {"serve", "s3://bucket/lake"},
+		"a URL must begin with one of":    {"serve", "ftp://host/lake"},
 		"inside the source":               {"serve", l.dir, "--state", l.path("state")},
 		"not a size":                      {"serve", "--memory", "lots"},
 		"at least 1":                      {"serve", "--workers", "0"},

@@ -123,7 +123,7 @@ func TestHowSourcesBecomeTables(t *testing.T) {
 
 	check(t, os.Symlink(l.path("single"), l.path("env=prod/lake/outside")))
 	client.refuses("FROM outside", "outside the sources")
-	for marker, format := range map[string]string{"_delta_log/0.json": "Delta", ".hoodie/x": "Hudi", "metadata/v1.metadata.json": "Iceberg"} {
+	for marker, format := range map[string]string{"_delta_log/0.json": "Delta", ".hoodie/x": "Hudi", "metadata/00001-a.metadata.json": "Iceberg"} {
 		l.write(filepath.Join("env=prod/lake", format, "data/x.parquet"), one)
 		l.write(filepath.Join("env=prod/lake", format, marker), one)
 		client.refuses("FROM "+format, format+" format")
@@ -146,7 +146,7 @@ func TestUnreadableSourcesAreNamed(t *testing.T) {
 	check(t, os.WriteFile(path, append(make([]byte, 2000), whole[2000:]...), 0o600))
 	client.refuses("SELECT sum(id) FROM t", "cannot read "+path)
 	client.refuses("CALL system.warm('t')", path)
-	client.refuses("FROM empty", "no Parquet files")
+	client.refuses("FROM empty", "no data files")
 	client.want("SELECT count(*) FROM good", "10")
 
 	check(t, os.Rename(l.dir, l.dir+"-away"))

@@ -15,7 +15,18 @@ type item struct {
 
 // A preference is the two workers that may cache an item, as positions in the
 // list of workers. With one worker, they are the same.
-type preference struct{ first, second int }
+type preference struct {
+	first, second int
+	// former are those that it went to before younger ones joined, the oldest first.
+	former []int
+}
+
+// holders are the workers that may have the item, the likeliest first.
+func (p preference) holders() []int {
+	holders := append(slices.Clone(p.former), p.first)
+	slices.Reverse(holders)
+	return append(holders, p.second)
+}
 
 // prefer gives each worker an even share of the items' bytes, by rendezvous
 // hashing with a bound. It depends on nothing but its arguments, so placement
@@ -51,7 +62,7 @@ func prefer(items []item, workerIDs []string) []preference {
 		take := func(i int) {
 			loads[preferences[i].first] -= weight(i)
 			loads[w] += weight(i)
-			preferences[i].first = w
+			preferences[i].first, preferences[i].former = w, append(preferences[i].former, preferences[i].first)
 		}
 		share := total / int64(w+1)
 		for _, b := range bids {

@@ -119,7 +119,7 @@ func TestBusyFallback(t *testing.T) {
 		{[]Member{busy, busy, loaded, free}, 3, false},
 		{[]Member{busy, busy, busy, {Running: 4, Busy: true}}, 0, true},
 	} {
-		if worker, cacheable := choose(preference{0, 1}, c.members); worker != c.worker || cacheable != c.cacheable {
+		if worker, cacheable := choose(preference{first: 0, second: 1}, c.members); worker != c.worker || cacheable != c.cacheable {
 			t.Errorf("%+v: got worker %d, cacheable = %v", c.members, worker, cacheable)
 		}
 	}

@@ -33,6 +33,7 @@ func (r *round) divide(s *stage.Stage) ([]*task, error) {
 		if len(input.Scan.Filters) > 0 {
 			p.prunedSplits[slot] = len(input.Scan.Kept) - len(scans[slot].Splits)
 		}
+		scans[slot] = r.withPeers(input.Scan.Snapshot, scans[slot], r.Workers)
 	}
 	if !s.Spread {
 		return []*task{r.loneTask(s, scans)}, nil

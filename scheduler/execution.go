@@ -26,6 +26,7 @@ type Query struct {
 	User, TimeZone string
 	Context        *clusterpb.Context
 	Tables         []string
+	Unchecked      bool
 	// Reuses lets tasks keep their rows and use those that are kept. ResultKey, if
 	// set, is the same only for queries with the same result.
 	Reuses    bool

@@ -35,6 +35,7 @@ type Member struct {
 	Busy     bool
 	cluster.Worker
 
+	cacheOnly   bool
 	incarnation string
 	lastSeen    time.Time
 	*presence
@@ -100,7 +101,7 @@ func (ms *Membership) Heartbeat(ctx context.Context, report *clusterpb.Heartbeat
 func (ms *Membership) join(ctx context.Context, report *clusterpb.HeartbeatRequest, known Member) (err error) {
 	m := &Member{
 		ID: report.WorkerId, Location: report.Location, Running: int(report.RunningTasks), Busy: report.Busy,
-		Worker: known.Worker, incarnation: report.Incarnation,
+		Worker: known.Worker, incarnation: report.Incarnation, cacheOnly: report.CacheOnly,
 	}
 	// The same process keeps its connection, which may be relaying results.
 	isNew := known.incarnation != m.incarnation
@@ -157,17 +158,23 @@ func (m *Member) hangUp() {
 	}
 }
 
-// Live returns the workers in the order of their ids.
+// Live returns the workers that run tasks, in the order of their ids.
 func (ms *Membership) Live() []Member {
-	members, _ := ms.live()
+	members, _ := ms.live(false)
 	return members
 }
 
-func (ms *Membership) live() (members []Member, nextJoin <-chan struct{}) {
+// Caches is Live for the workers that only keep bytes.
+func (ms *Membership) Caches() []Member {
+	members, _ := ms.live(true)
+	return members
+}
+
+func (ms *Membership) live(cacheOnly bool) (members []Member, nextJoin <-chan struct{}) {
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
 	for _, m := range ms.members {
-		if m.live() {
+		if m.live() && m.cacheOnly == cacheOnly {
 			members = append(members, *m)
 		}
 	}
@@ -178,7 +185,7 @@ func (ms *Membership) live() (members []Member, nextJoin <-chan struct{}) {
 // Await is Live, but waits a little for a worker and never returns none.
 func (ms *Membership) Await(ctx context.Context) ([]Member, error) {
 	for {
-		members, nextJoin := ms.live()
+		members, nextJoin := ms.live(false)
 		if len(members) > 0 {
 			return members, nil
 		}

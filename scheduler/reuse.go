@@ -145,11 +145,11 @@ func scanKey(scan *clusterpb.Scan) string {
 	return digestOf(func(w io.Writer) {
 		fmt.Fprintf(w, "%q %v %v", scan.Location, scan.Needed, scan.Shown)
 		for _, j := range scan.Shown {
-			fmt.Fprintf(w, " %q %q %t", scan.Columns[j].Name, scan.Columns[j].Type, scan.Columns[j].Partition)
+			fmt.Fprintf(w, " %q %q %t %q", scan.Columns[j].Name, scan.Columns[j].Type, scan.Columns[j].Partition, scan.Columns[j].Field)
 		}
 		for _, split := range scan.Splits {
 			first, end := split.Span()
-			fmt.Fprintf(w, " %q %q %d %d", split.Path, split.Version, first, end)
+			fmt.Fprintf(w, " %q %d %d", split.Identity(), first, end)
 		}
 	})
 }

@@ -128,7 +128,7 @@ func (r *round) specify(s *stage.Stage, t *task) (spec *clusterpb.Task, sources 
 	spec = r.identify(t)
 	spec.QueryId, spec.Admitted, spec.TimeZone, spec.Context = r.attemptID, admitted, r.TimeZone, r.Context
 	spec.Text, spec.Slots, spec.Columns, spec.Fragment, spec.Tables = s.SQL.Text, s.SQL.Slots, s.Columns, t.fragment, r.Tables
-	spec.Unordered, spec.Positional, spec.EarlyStopRows = s.Unordered, s.Positional, s.EarlyStopRows
+	spec.Unordered, spec.Positional, spec.EarlyStopRows, spec.Unchecked = s.Unordered, s.Positional, s.EarlyStopRows, r.Unchecked
 	if s == r.last() {
 		spec.Schema, spec.ResultKey = r.Schema, t.resultKey
 	}

@@ -66,9 +66,10 @@ func (s *Scheduler) Fetch(ctx context.Context, request *clusterpb.FetchRequest, 
 // Warm caches every column of a table wherever queries will read it: all of it
 // on each worker if everywhere is set, and else each worker's share.
 func (s *Scheduler) Warm(ctx context.Context, snapshot *connector.Snapshot, everywhere bool) error {
-	whole := snapshot.Scan.With(snapshot.Scan.Splits, len(snapshot.Scan.Splits))
-	whole.Needed = whole.AllColumns()
+	all := snapshot.Scan.With(snapshot.Scan.Splits, len(snapshot.Scan.Splits))
+	all.Needed = slices.DeleteFunc(all.AllColumns(), func(j int32) bool { return all.Columns[j].Problem != "" })
 	return s.withWorkers(ctx, func(members []Member) error {
+		whole := s.withPeers(snapshot, all, members)
 		for w := range members {
 			members[w].Busy = false
 		}
@@ -87,6 +88,7 @@ func (s *Scheduler) Warm(ctx context.Context, snapshot *connector.Snapshot, ever
 // Flush drops a table from every worker's cache.
 func (s *Scheduler) Flush(ctx context.Context, tableLocation string) error {
 	return s.withWorkers(ctx, func(members []Member) error {
+		members = append(members, s.Caches()...)
 		return s.each(ctx, members, func(ctx context.Context, w int) error { return members[w].Flush(ctx, tableLocation) })
 	})
 }
@@ -94,7 +96,7 @@ func (s *Scheduler) Flush(ctx context.Context, tableLocation string) error {
 // Statuses asks every worker for its figures.
 func (s *Scheduler) Statuses(ctx context.Context) (members []Member, statuses []*clusterpb.NodeStatus, err error) {
 	for attempt := 1; attempt == 1 || isLoss(err) && attempt <= maxAttempts; attempt++ {
-		members = s.Live()
+		members = append(s.Live(), s.Caches()...)
 		statuses = make([]*clusterpb.NodeStatus, len(members))
 		err = s.each(ctx, members, func(ctx context.Context, w int) (err error) {
 			statuses[w], err = members[w].Status(ctx)

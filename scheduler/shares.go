@@ -42,7 +42,7 @@ func (s *Scheduler) preferencesOf(snapshot *connector.Snapshot, workerIDs []stri
 	items, bytes := make([]item, len(snapshot.Scan.Splits)), len(key)
 	for i, split := range snapshot.Scan.Splits {
 		items[i] = item{split.Location(), split.Bytes}
-		bytes += len(items[i].location) + 64
+		bytes += len(items[i].location) + 128
 	}
 	byLocation := make(map[string]preference, len(items))
 	for i, p := range prefer(items, workerIDs) {

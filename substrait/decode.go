@@ -56,6 +56,7 @@ func unmarshal(encoded []byte) (*pb.Plan, *survey, error) {
 // A survey is what can be told of a plan without understanding it.
 type survey struct {
 	parameters []uint32
+	tables     [][]string
 	hasCommon  bool
 	path       path
 }
@@ -70,6 +71,12 @@ func (s *survey) visit(m protoreflect.Message) (err error) {
 	switch name {
 	case "RelCommon":
 		s.hasCommon = true
+	case "NamedTable":
+		var name []string
+		for parts := m.Get(m.Descriptor().Fields().ByName("names")).List(); len(name) < parts.Len(); {
+			name = append(name, parts.Get(len(name)).String())
+		}
+		s.tables = append(s.tables, name)
 	case "DynamicParameter":
 		s.parameters = append(s.parameters, uint32(m.Get(m.Descriptor().Fields().ByName("parameter_reference")).Uint()))
 	}

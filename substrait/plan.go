@@ -37,6 +37,7 @@ type Plan struct {
 	bindings             map[uint32]*pb.Expression_Literal
 	// parameters are the anchors that the client must bind, in order.
 	parameters []uint32
+	tables     [][]string
 }
 
 // A Table is what a plan reads.
@@ -59,7 +60,7 @@ func Decode(encoded []byte) (*Plan, error) {
 		return nil, fault.User.Errorf("Substrait plan: %w", err)
 	}
 	p := &Plan{
-		message: message, dialect: dialectOf(message.Version, found.hasCommon),
+		message: message, dialect: dialectOf(message.Version, found.hasCommon), tables: found.tables,
 		functions: map[uint32]string{}, userTypes: map[uint32]string{}, variations: map[uint32]bool{},
 		bindings: map[uint32]*pb.Expression_Literal{},
 	}
@@ -101,6 +102,9 @@ func (p *Plan) Parameters() []string {
 	}
 	return names
 }
+
+// Tables returns the names of those that the plan reads.
+func (p *Plan) Tables() [][]string { return p.tables }
 
 // Query returns the plan as a query that has passed sqltree.Check.
 func (p *Plan) Query(catalog Catalog) (*sqltree.Query, error) {

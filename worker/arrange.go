@@ -7,8 +7,8 @@ import (
 	"github.com/roost-sql/roost/cache"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
-	"github.com/roost-sql/roost/internal/connector/parquet"
 	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/reader"
 	"github.com/roost-sql/roost/internal/sqltext"
 )
 
@@ -19,6 +19,16 @@ type piece struct {
 	segment  *cache.Segment
 	position int
 	source   *clusterpb.Split
+}
+
+func (p piece) hasDeletes() bool { return len(p.source.GetDeletes()) > 0 }
+
+// rows is only a bound for a piece that has deletes.
+func (p piece) rows() int64 {
+	if p.segment != nil {
+		return p.segment.Counts[p.position]
+	}
+	return p.key.Rows
 }
 
 // A stretch is pieces that are read in one go: forward through one segment, or from the source.
@@ -57,7 +67,7 @@ func stretchesOf(pieces []piece) (stretches []stretch) {
 }
 
 // partsOf reads the scan's needed columns of the stretches, in order.
-func partsOf(scan *clusterpb.Scan, stretches []stretch) (parts []connector.Part) {
+func partsOf(scan *clusterpb.Scan, stretches []stretch, staged *reader.Staged) (parts []connector.Part) {
 	columns := neededColumns(scan)
 	inPart := map[cache.Split]*clusterpb.Split{}
 	for _, split := range scan.Splits {
@@ -74,7 +84,7 @@ func partsOf(scan *clusterpb.Scan, stretches []stretch) (parts []connector.Part)
 		for i, p := range s {
 			splits[i] = p.source
 		}
-		parts = append(parts, parquet.Parts(scan.With(splits, 0))...)
+		parts = append(parts, staged.Parts(splits)...)
 	}
 	return parts
 }
@@ -94,9 +104,9 @@ func segmentPart(wanted stretch, columns []cache.Column, inPart map[cache.Split]
 	row := int64(0)
 	for i, split := range segment.Splits {
 		if len(wanted) > 0 && wanted[0].position == i {
-			spans, wanted = sqltext.AppendSpan(spans, row+inPart[split].GetSkipHead(), row+split.Rows-inPart[split].GetSkipTail()), wanted[1:]
+			spans, wanted = sqltext.AppendSpan(spans, row+inPart[split].GetSkipHead(), row+segment.Counts[i]-inPart[split].GetSkipTail()), wanted[1:]
 		}
-		row += split.Rows
+		row += segment.Counts[i]
 	}
 	if spans[0] != (sqltext.Span{End: row}) {
 		part.Where = sqltext.InSpans("rowid", spans)

@@ -10,9 +10,10 @@ import (
 
 	"github.com/roost-sql/roost/cache"
 	"github.com/roost-sql/roost/internal/clusterpb"
-	"github.com/roost-sql/roost/internal/connector/parquet"
 	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/reader"
 	"github.com/roost-sql/roost/internal/sqltext"
+	"github.com/roost-sql/roost/internal/storage"
 )
 
 // An engine is a kernel with the segments that are attached to it. The kernel's
@@ -20,6 +21,8 @@ import (
 type engine struct {
 	kernel *kernel.Kernel
 	roots  []*clusterpb.Root
+	// reader is nil for an engine that builds a segment.
+	reader *reader.Reader
 
 	mu       sync.Mutex
 	attached map[string]bool
@@ -29,18 +32,23 @@ type engine struct {
 const segmentTable = "rows"
 
 func (w *Worker) openEngine(ctx context.Context, roots []*clusterpb.Root, memory int64) (*engine, error) {
-	dirs, files := parquet.Sandbox(roots)
+	dirs, files := storage.Sandbox(roots)
 	k, err := kernel.Open(ctx, kernel.Options{
 		Threads:  w.options.Threads,
 		Memory:   memory,
 		SpillDir: filepath.Join(w.options.TempDir, "spill-"+rand.Text()),
-		Dirs:     append(dirs, w.options.CacheDir),
+		Dirs:     append(dirs, w.options.CacheDir, w.options.BytesDir, storage.EscapeGlob(w.options.BytesDir)),
 		Files:    files,
 	})
 	if err != nil {
 		return nil, err
 	}
 	return &engine{kernel: k, roots: roots, attached: map[string]bool{}}, nil
+}
+
+func (e *engine) close() {
+	e.kernel.Close()
+	e.reader.Stores.Close()
 }
 
 // attach makes a segment readable, on first use: each costs a file descriptor.

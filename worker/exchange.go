@@ -34,6 +34,9 @@ func selectionSQL(table string, selection *clusterpb.Selection) string {
 
 // Fetch implements cluster.Fetcher. It takes no slot, so tasks cannot wait for each other in a circle.
 func (w *Worker) Fetch(ctx context.Context, request *clusterpb.FetchRequest, send func(*wire.Frame) error) error {
+	if request.Bytes != nil {
+		return w.serveBytes(ctx, request.Bytes, send)
+	}
 	output := request.GetOutput()
 	s := w.holdKept(output.GetQueryId(), output.GetTaskId())
 	if s == nil {

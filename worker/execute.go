@@ -16,9 +16,9 @@ import (
 	"github.com/roost-sql/roost/cache"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
-	"github.com/roost-sql/roost/internal/connector/parquet"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/reader"
 	"github.com/roost-sql/roost/internal/sqltext"
 	"github.com/roost-sql/roost/internal/sqltree"
 	"github.com/roost-sql/roost/internal/wire"
@@ -60,7 +60,7 @@ func (w *Worker) execute(ctx context.Context, t *task, report *clusterpb.Report,
 	_, fromKernel := errors.AsType[*kernel.Error](err)
 	cacheToBlame := len(hits) > 0 && fromKernel && (fault.ClassOf(err) == fault.Resources || fault.ClassOf(err) == fault.Internal)
 	notLoaded := err != nil && strings.Contains(err.Error(), connector.NotLoaded)
-	if (w.discardDamaged(err, hits) || cacheToBlame || notLoaded) && !emitted {
+	if (w.discardDamaged(err, hits) || cacheToBlame || notLoaded || errors.Is(err, reader.ErrDamaged)) && !emitted {
 		w.options.Log.Warn("running a task again on the source", zap.Error(err))
 		for i, in := range inputs {
 			scan := in.scan.With(in.scan.Splits, 0)
@@ -69,6 +69,7 @@ func (w *Worker) execute(ctx context.Context, t *task, report *clusterpb.Report,
 			}
 			inputs[i] = sourceInput(scan)
 			inputs[i].slot = in.slot
+			defer inputs[i].release()
 		}
 		rows, err = e.run(ctx, t, inputs, emit)
 	}
@@ -89,6 +90,14 @@ func (w *Worker) execute(ctx context.Context, t *task, report *clusterpb.Report,
 }
 
 func (e *engine) run(ctx context.Context, t *task, inputs []*input, emit func(*wire.Frame) error) (rows int64, err error) {
+	if err := e.stageAll(ctx, inputs); err != nil {
+		return 0, err
+	}
+	if t.Unchecked {
+		if changed := check(inputs); changed != nil {
+			return 0, changed
+		}
+	}
 	relations, settings := slices.Clone(t.relations), t.settings()
 	for _, in := range inputs {
 		settings.FiltersRowNumbers = settings.FiltersRowNumbers || slices.ContainsFunc(in.parts, func(part connector.Part) bool { return part.Where != "" })
@@ -107,18 +116,24 @@ func (e *engine) run(ctx context.Context, t *task, inputs []*input, emit func(*w
 		return 0, context.Cause(ctx)
 	}
 	// A file that changed explains any error, and spoils any result.
-	for _, in := range inputs {
-		if changed := in.checkVersions(); changed != nil {
-			return 0, changed
-		}
+	if changed := check(inputs); changed != nil {
+		return 0, changed
 	}
 	if err == nil {
 		return rows, encoder.Flush()
 	}
 	for _, in := range inputs {
-		err = parquet.Blame(ctx, e.kernel, in.missed, err)
+		err = in.staged.Blame(ctx, e.kernel, err)
 	}
 	return 0, err
+}
+
+// check fails if a file has changed. What came from segments needs no check: it is the version that the query pinned.
+func check(inputs []*input) (err error) {
+	for i := 0; i < len(inputs) && err == nil; i++ {
+		err = inputs[i].staged.Check()
+	}
+	return err
 }
 
 // keep puts a task's rows in a table of its scratch.

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,6 @@ import (
 	"github.com/roost-sql/roost/cache"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
-	"github.com/roost-sql/roost/internal/connector/parquet"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqltext"
@@ -29,6 +29,8 @@ const fillBytesPerThread = 25 << 20
 type source struct {
 	split  *clusterpb.Split
 	layout *clusterpb.Layout
+	table  string
+	quota  int64
 }
 
 // maxBuildStretches bounds what a build pays for putting its rows in file order.
@@ -47,7 +49,7 @@ func demandOf(scan *clusterpb.Scan) cache.Demand[source] {
 	for _, split := range scan.Splits[:scan.Cacheable] {
 		if split.Settled {
 			d.Splits = append(d.Splits, cache.Sourced[source]{
-				Split: cacheKey(split), Bytes: split.Bytes, Source: source{split, scan.Layouts[split.Layout]},
+				Split: cacheKey(split), Bytes: split.Bytes, Source: source{split, scan.Layouts[split.Layout], scan.Location, scan.Quota},
 			})
 		}
 	}
@@ -80,6 +82,7 @@ func (w *Worker) Warm(ctx context.Context, scan *clusterpb.Scan) error {
 // Flush implements cluster.Worker.
 func (w *Worker) Flush(_ context.Context, tableLocation string) error {
 	w.filler.Flush(tableLocation)
+	w.mirrors.Flush(tableLocation)
 	w.results.Flush(tableLocation)
 	w.fragments.Flush(tableLocation)
 	return nil
@@ -87,63 +90,84 @@ func (w *Worker) Flush(_ context.Context, tableLocation string) error {
 
 // buildSegment writes a segment with a kernel of its own, so that it can run at
 // another priority than queries do, and cannot push their data out of memory.
-func (w *Worker) buildSegment(ctx context.Context, job cache.Job[source]) (order []cache.Split, err error) {
-	build := func() { order, err = w.writeSegment(ctx, job) }
+func (w *Worker) buildSegment(ctx context.Context, job cache.Job[source]) (order []cache.Split, counts []int64, err error) {
+	build := func() { order, counts, err = w.writeSegment(ctx, job) }
 	if job.Urgent {
 		build()
 	} else {
 		atLowPriority(build)
 	}
-	return order, err
+	return order, counts, err
 }
 
-func (w *Worker) writeSegment(ctx context.Context, job cache.Job[source]) ([]cache.Split, error) {
+func (w *Worker) writeSegment(ctx context.Context, job cache.Job[source]) (order []cache.Split, counts []int64, err error) {
+	scan := scanOf(job)
+	staged, err := w.engine.Load().reader.Stage(ctx, scan)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer staged.Release()
 	e, err := w.openEngine(ctx, w.Settings().GetRoots(), w.options.Memory/fillMemoryShare)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer e.kernel.Close()
-
 	if err := w.attachAll(ctx, e, job.Reuse); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	scan := scanOf(job)
-	stretches, _ := arrange(job.Reuse, scan.Splits, maxBuildStretches)
 	if err := e.kernel.Exec(ctx, "ATTACH "+sqltext.String(job.Path)+" AS built (TYPE duckdb)"); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	// The kernel keeps the order of the rows, which is how splits are found again.
-	written, err := e.kernel.Rows(ctx, kernel.Settings{},
-		"CREATE TABLE "+sqltext.Path("built", segmentTable)+" AS "+connector.Rows(scan, partsOf(scan, stretches)))
-	if err != nil {
-		w.discardDamaged(err, job.Reuse)
-		return nil, parquet.Blame(ctx, e.kernel, scan, err)
+	stretches, _ := arrange(job.Reuse, scan.Splits, maxBuildStretches)
+	table := sqltext.Path("built", segmentTable)
+	statement := "CREATE TABLE " + table + " AS "
+	for _, batch := range batchesOf(slices.Concat(stretches...)) {
+		// The kernel keeps the order of the rows, which is how splits are found again.
+		written, err := e.kernel.Rows(ctx, kernel.Settings{}, statement+connector.Rows(scan, partsOf(scan, stretchesOf(batch), staged)))
+		if err != nil {
+			w.discardDamaged(err, job.Reuse)
+			return nil, nil, staged.Blame(ctx, e.kernel, err)
+		}
+		statement = "INSERT INTO " + table + " "
+		unexpected, _ := strconv.ParseInt(written[0][0], 10, 64)
+		for _, p := range batch {
+			order, counts, unexpected = append(order, p.key), append(counts, p.rows()), unexpected-p.rows()
+		}
+		if batch[0].hasDeletes() {
+			counts[len(counts)-1] += unexpected
+		} else if unexpected != 0 {
+			return nil, nil, fmt.Errorf("the files have %+d rows beyond what their summaries say", unexpected)
+		}
 	}
-	var order []cache.Split
-	var rows int64
-	for _, p := range slices.Concat(stretches...) {
-		order, rows = append(order, p.key), rows+p.key.Rows
+	return order, counts, cmp.Or(staged.Check(), e.kernel.Exec(ctx, "CHECKPOINT built; DETACH built"))
+}
+
+// batchesOf gives each split with deletes a statement of its own. Only that tells
+// how many rows it has, and the join that leaves the others out keeps no order.
+func batchesOf(pieces []piece) (batches [][]piece) {
+	start := 0
+	for i := 1; i <= len(pieces); i++ {
+		if i == len(pieces) || pieces[i].hasDeletes() || pieces[i-1].hasDeletes() {
+			batches, start = append(batches, pieces[start:i]), i
+		}
 	}
-	if written[0][0] != strconv.FormatInt(rows, 10) {
-		return nil, fmt.Errorf("the files have %s rows, but their footers say %d", written[0][0], rows)
-	}
-	return order, e.kernel.Exec(ctx, "CHECKPOINT built; DETACH built")
+	return batches
 }
 
 // scanOf puts together splits that may have come in different scans.
 func scanOf(job cache.Job[source]) *clusterpb.Scan {
 	scan := &clusterpb.Scan{}
 	for _, column := range job.Columns {
-		scan.Columns = append(scan.Columns, &clusterpb.Column{Name: column.Name, Type: column.Type, Partition: column.Partition})
+		scan.Columns = append(scan.Columns, &clusterpb.Column{Name: column.Name, Type: column.Type, Partition: column.Partition, Field: column.Field})
 	}
 	scan.Needed = scan.AllColumns()
-	var layouts parquet.Layouts
+	var layouts connector.Layouts
 	for _, fresh := range job.Fresh {
 		split := proto.CloneOf(fresh.Source.split)
 		split.Layout, split.SkipHead, split.SkipTail = layouts.Add(fresh.Source.layout), 0, 0
-		scan.Splits = append(scan.Splits, split)
+		scan.Splits, scan.Location, scan.Quota = append(scan.Splits, split), fresh.Source.table, fresh.Source.quota
 	}
-	scan.Layouts = layouts.Distinct
+	scan.Layouts, scan.Cacheable = layouts.Distinct, int32(len(scan.Splits))
 	return scan
 }
 

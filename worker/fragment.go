@@ -89,7 +89,8 @@ func spansOf(scan *clusterpb.Scan, positions []int) []cache.Split {
 	for i, position := range positions {
 		split := scan.Splits[position]
 		first, end := split.Span()
-		spans[i] = cache.Split{Path: split.Path, Version: split.Version, FirstRow: first, Rows: end - first}
+		spans[i] = cacheKey(split)
+		spans[i].FirstRow, spans[i].Rows = first, end-first
 	}
 	return spans
 }
@@ -106,7 +107,7 @@ func (t *task) reading(scan *clusterpb.Scan, positions []int) *task {
 	return part
 }
 
-var errTooLarge = errors.New("the piece is too large to keep")
+var errTooLarge = errors.New("the rows are too many to keep")
 
 // keepLater holds up only the next query for the same fragment, not this one.
 func (w *Worker) keepLater(part *task, p portion, firstRow, rows int64) {

@@ -1,16 +1,18 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/roost-sql/roost/cache"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
-	"github.com/roost-sql/roost/internal/connector/parquet"
 	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/reader"
 )
 
 // An input is how one run reads one scan: from segments where it can, and from
@@ -21,14 +23,43 @@ type input struct {
 	lease *cache.Lease // nil when the cache was not asked
 	// missed has the splits that come from the source.
 	missed *clusterpb.Scan
-	parts  []connector.Part
+	// stretches is nil if all come from there. stage sets staged and parts.
+	stretches []stretch
+	staged    *reader.Staged
+	parts     []connector.Part
 }
 
 // maxQueryStretches bounds what a query pays for getting its rows in file order.
 const maxQueryStretches = 16
 
 func sourceInput(scan *clusterpb.Scan) *input {
-	return &input{scan: scan, missed: scan.With(scan.Splits, 0), parts: parquet.Parts(scan)}
+	return &input{scan: scan, missed: scan.With(scan.Splits, 0)}
+}
+
+// stageAll gets what the inputs need of their sources ready, all at once.
+func (e *engine) stageAll(ctx context.Context, inputs []*input) error {
+	group, ctx := errgroup.WithContext(ctx)
+	var inPlace error
+	for _, in := range inputs {
+		if reader.InPlace(in.missed) {
+			inPlace = cmp.Or(inPlace, in.stage(ctx, e.reader))
+		} else {
+			group.Go(func() error { return in.stage(ctx, e.reader) })
+		}
+	}
+	return cmp.Or(group.Wait(), inPlace)
+}
+
+func (in *input) stage(ctx context.Context, r *reader.Reader) (err error) {
+	if in.staged, err = r.Stage(ctx, in.missed); err != nil {
+		return err
+	}
+	if in.stretches == nil {
+		in.parts = in.staged.Parts(in.scan.Splits)
+	} else {
+		in.parts = partsOf(in.scan, in.stretches, in.staged)
+	}
+	return nil
 }
 
 func (w *Worker) cachedInput(ctx context.Context, e *engine, t *task, scan *clusterpb.Scan) *input {
@@ -48,16 +79,13 @@ func (w *Worker) cachedInput(ctx context.Context, e *engine, t *task, scan *clus
 		in.release()
 		return sourceInput(scan)
 	}
-	in.parts = partsOf(scan, stretches)
+	in.stretches = stretches
 	return in
 }
 
 // acquire leases the segments that hold the scan, and attaches them.
 func (w *Worker) acquire(ctx context.Context, e *engine, scan *clusterpb.Scan) *cache.Lease {
-	keys := make([]cache.Split, len(scan.Splits))
-	for i, split := range scan.Splits {
-		keys[i] = cacheKey(split)
-	}
+	keys := cacheKeys(scan.Splits)
 	// Each round that fails drops a segment, so there is a last one.
 	for {
 		lease := w.columns.Acquire(scan.Location, neededColumns(scan), keys)
@@ -90,6 +118,9 @@ func (in *input) release() {
 		in.lease.Release()
 		in.lease = nil
 	}
+	if in.staged != nil {
+		in.staged.Release()
+	}
 }
 
 func (in *input) report() *clusterpb.InputReport {
@@ -100,20 +131,6 @@ func (in *input) report() *clusterpb.InputReport {
 		report.Rows += end - first
 	}
 	return report
-}
-
-// checkVersions fails if a file changed while it was being read. What came from
-// segments needs no check: it is the version that the query pinned.
-func (in *input) checkVersions() error {
-	for i, split := range in.missed.Splits {
-		if i > 0 && split.Path == in.missed.Splits[i-1].Path {
-			continue
-		}
-		if err := parquet.CheckVersion(split.Path, split.Version); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // discardDamaged drops the segments that err may come from, and reports whether any.
@@ -133,11 +150,19 @@ func (w *Worker) discard(cause error, s *cache.Segment) {
 }
 
 func cacheKey(s *clusterpb.Split) cache.Split {
-	return cache.Split{Path: s.Path, Version: s.Version, FirstRow: s.FirstRow, Rows: s.Rows}
+	return cache.Split{Path: s.Path, Version: s.Version, Reading: s.Reading, FirstRow: s.FirstRow, Rows: s.Rows}
+}
+
+func cacheKeys(splits []*clusterpb.Split) []cache.Split {
+	keys := make([]cache.Split, len(splits))
+	for i, split := range splits {
+		keys[i] = cacheKey(split)
+	}
+	return keys
 }
 
 func cacheColumn(c *clusterpb.Column) cache.Column {
-	return cache.Column{Name: c.Name, Type: c.Type, Partition: c.Partition}
+	return cache.Column{Name: c.Name, Type: c.Type, Partition: c.Partition, Field: c.Field}
 }
 
 func neededColumns(scan *clusterpb.Scan) []cache.Column {

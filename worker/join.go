@@ -11,7 +11,9 @@ import (
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/fileversion"
+	"github.com/roost-sql/roost/internal/reader"
 	"github.com/roost-sql/roost/internal/release"
+	"github.com/roost-sql/roost/internal/storage"
 )
 
 // A Membership is a worker's tie to its coordinator.
@@ -27,6 +29,7 @@ func (w *Worker) Settings() *clusterpb.Settings { return w.settings.Load() }
 // Join returns when the worker is in the cluster. It waits for a coordinator
 // that is not up yet, and fails if the two cannot work together.
 func (w *Worker) Join(ctx context.Context, m Membership) error {
+	w.membership.Store(&m)
 	for attempt := 0; ; attempt++ {
 		err := w.heartbeat(ctx, m)
 		if class := fault.ClassOf(err); err == nil || class != fault.Unavailable && class != fault.Timeout {
@@ -97,6 +100,7 @@ func (w *Worker) report() *clusterpb.HeartbeatRequest {
 	return &clusterpb.HeartbeatRequest{
 		WorkerId: w.options.ID, Incarnation: w.incarnation, Location: w.options.Location,
 		RunningTasks: int32(running + waiting), Busy: busy, Leaving: w.leaving.Load(), Applied: w.Settings(), Queries: w.queries(),
+		CacheOnly: w.options.CacheOnly,
 	}
 }
 
@@ -127,29 +131,59 @@ func (w *Worker) apply(ctx context.Context, settings *clusterpb.Settings) error 
 	if settings.Release != release.Version {
 		return fault.User.Errorf("the coordinator is Roost %s and this worker is %s; they must be the same", settings.Release, release.Version)
 	}
-	for _, root := range settings.Roots {
-		info, err := fileversion.Stat(root.Path)
-		if err != nil {
-			return fault.User.Errorf("this worker cannot see the coordinator's source (%w); mount it at the same path", err)
-		}
-		if root.Inode != 0 && info.Inode != root.Inode {
-			return fault.User.Errorf("this worker's %s is not the coordinator's, but a copy; both must mount one shared file system", root.Path)
-		}
-	}
 	// A locked kernel cannot be given new folders, so new roots need a new one.
 	if old := w.engine.Load(); old == nil || !slices.EqualFunc(old.roots, settings.Roots, clusterpb.SameRoot) {
-		memory := w.options.Memory
-		if w.options.CacheBytes > 0 {
-			memory -= memory / fillMemoryShare
-		}
-		e, err := w.openEngine(ctx, settings.Roots, memory)
+		e, err := w.engineFor(ctx, settings.Roots)
 		if err != nil {
 			return err
 		}
 		if w.engine.Store(e); old != nil {
-			old.kernel.Close()
+			old.close()
+		}
+	}
+	for _, root := range settings.Roots {
+		if err := w.checkRoot(ctx, root); err != nil {
+			return err
 		}
 	}
 	w.settings.Store(settings)
+	return nil
+}
+
+func (w *Worker) engineFor(ctx context.Context, roots []*clusterpb.Root) (*engine, error) {
+	stores, err := storage.New(roots)
+	if err != nil {
+		return nil, err
+	}
+	memory := w.options.Memory
+	if w.options.CacheBytes > 0 {
+		memory -= memory / fillMemoryShare
+	}
+	e, err := w.openEngine(ctx, roots, memory)
+	if err == nil {
+		e.reader = reader.New(reader.Options{
+			Stores: stores, Bytes: w.mirrors, Kernel: e.kernel, Peers: w.options.Peers, Self: w.options.ID, Threads: w.options.Threads, Traffic: &w.traffic,
+		})
+	}
+	return e, err
+}
+
+func (w *Worker) checkRoot(ctx context.Context, root *clusterpb.Root) error {
+	switch remote := storage.Remote(root.Path); {
+	case remote && root.Unlisted, !remote && w.options.CacheOnly:
+		return nil
+	case remote:
+		// Not a timeout, which would look like that of the coordinator.
+		probeCtx, cancel := context.WithTimeoutCause(ctx, cluster.HeartbeatTimeout*4/5, fault.External.Errorf("%s does not answer", root.Path))
+		defer cancel()
+		return w.engine.Load().reader.Stores.Probe(probeCtx, root.Path)
+	}
+	info, err := fileversion.Stat(root.Path)
+	if err != nil {
+		return fault.User.Errorf("this worker cannot see the coordinator's source (%w); mount it at the same path", err)
+	}
+	if root.Inode != 0 && info.Inode != root.Inode {
+		return fault.User.Errorf("this worker's %s is not the coordinator's, but a copy; both must mount one shared file system", root.Path)
+	}
 	return nil
 }

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/roost-sql/roost/internal/clusterpb"
@@ -25,7 +26,9 @@ type run struct {
 	began  time.Time
 	spool  *spool.Spool
 	cancel context.CancelFunc
-	done   chan struct{}
+	// begun is closed at the first rows, or with failure set at the end. done is closed after that.
+	begun, done chan struct{}
+	failure     error
 	// recorder may be nil.
 	recorder *recording
 }
@@ -66,20 +69,35 @@ func (w *Worker) Start(ctx context.Context, spec *clusterpb.Task) (*clusterpb.Re
 		return w.outcome(t, err)
 	}
 	w.tasks.Put(t.Id, t, t.size())
+	r, err := w.launchAhead(t)
+	if r != nil && t.Unchecked {
+		select {
+		case <-r.begun:
+			if fault.ClassOf(r.failure) == fault.Conflict {
+				return nil, r.failure
+			}
+		case <-ctx.Done():
+			return w.outcome(t, context.Cause(ctx))
+		}
+	}
+	return t.report, err
+}
 
+// launchAhead returns nil if the task is to wait for its reader.
+func (w *Worker) launchAhead(t *task) (*run, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if t.scratch != nil {
 		w.withInputs[t.Id] = t
 	}
 	if len(w.unread) >= maxUnreadRuns || w.recordings[t.ResultKey] != nil {
-		return t.report, nil
+		return nil, nil
 	}
 	r, err := w.launch(t)
 	if err == nil {
 		w.unread[t.Id] = r
 	}
-	return t.report, err
+	return r, err
 }
 
 // launch needs w.mu.
@@ -95,7 +113,7 @@ func (w *Worker) launch(t *task) (*run, error) {
 	}
 	ctx, cancel := context.WithCancel(w.ctx)
 	place, recorder := w.enqueue(t), w.record(t)
-	r := &run{began: time.Now(), cancel: cancel, done: make(chan struct{}), recorder: recorder}
+	r := &run{began: time.Now(), cancel: cancel, begun: make(chan struct{}), done: make(chan struct{}), recorder: recorder}
 	r.spool = w.spools.New(func(stalled bool) {
 		place.Stalled(stalled)
 		if stalled {
@@ -109,12 +127,14 @@ func (w *Worker) launch(t *task) (*run, error) {
 		defer close(r.done)
 		ctx, stop := t.withinLimit(ctx)
 		defer stop()
+		var begin sync.Once
 		err := place.Run(ctx, func(ctx context.Context) error {
 			return w.produce(ctx, t, func(frame *wire.Frame) error {
 				if err := place.Commit(ctx); err != nil {
 					frame.Free()
 					return err
 				}
+				begin.Do(func() { close(r.begun) })
 				recorder.add(frame)
 				return r.spool.Write(ctx, frame)
 			})
@@ -123,6 +143,10 @@ func (w *Worker) launch(t *task) (*run, error) {
 			err = errStopping
 		}
 		recorder.end(err) // first, so that a client who has read it all finds it kept
+		begin.Do(func() {
+			r.failure = err
+			close(r.begun)
+		})
 		if r.spool.Finish(err); t.scratch != nil {
 			w.letGo(t.scratch)
 		}

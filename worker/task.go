@@ -34,7 +34,7 @@ type task struct {
 
 	// onlyKept says that it was given a result from the cache, and lacks what it would take to run.
 	onlyKept bool
-	// narrowed, if set, stands for its fragment's scan, and appends adds to the rows that it has kept.
+	// narrowed, if set, stands for its fragment's scan or its only one, and appends adds to the rows that it has kept.
 	narrowed *clusterpb.Scan
 	appends  bool
 }
@@ -52,7 +52,7 @@ func (t *task) size() int64 { return 2 * int64(proto.Size(t.Task)) }
 
 // scan returns nil for an input that is not a table.
 func (t *task) scan(slot int) *clusterpb.Scan {
-	if t.narrowed != nil && slot == int(t.Fragment.Slot) {
+	if t.narrowed != nil && slot == int(t.Fragment.GetSlot()) {
 		return t.narrowed
 	}
 	return t.Inputs[slot].Scan
@@ -130,7 +130,7 @@ func (w *Worker) compute(ctx context.Context, t *task) error {
 	if t.Fragment != nil {
 		return w.assemble(ctx, t)
 	}
-	return w.execute(ctx, t, t.report, func(frame *wire.Frame) error {
+	return w.glance(ctx, t, t.report, func(frame *wire.Frame) error {
 		t.report.Bytes += int64(frame.Len())
 		frame.Free()
 		return nil
@@ -140,7 +140,7 @@ func (w *Worker) compute(ctx context.Context, t *task) error {
 // produce runs a task for a reader, after the one that it begins with, if any.
 func (w *Worker) produce(ctx context.Context, t *task, emit func(*wire.Frame) error) error {
 	if t.First == nil {
-		return w.execute(ctx, t, nil, emit)
+		return w.glance(ctx, t, nil, emit)
 	}
 	// No one else knows of this scratch, so no one will release it.
 	first := &task{Task: t.First, scratch: w.newScratch(t.QueryId), report: &clusterpb.Report{}}

@@ -20,25 +20,30 @@ import (
 	"github.com/roost-sql/roost/internal/cluster"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/reader"
 	"github.com/roost-sql/roost/internal/spool"
 )
 
-// Options configures a Worker. Only Location, MaxRunning and Log may be left out.
+// Options configures a Worker. Only Location, CacheOnly, MaxRunning and Log may be left out.
 type Options struct {
 	// ID places splits on this worker, so it must last as long as CacheDir does.
 	ID string
 	// Location is where clients and the coordinator reach the worker. It is empty
 	// for one that is reached through a coordinator in the same process.
 	Location string
-	// CacheDir holds the column cache, ResultDir the result cache, and TempDir the
-	// spool and spills. All are the worker's alone.
-	CacheDir, ResultDir, TempDir string
+	// CacheDir holds the column cache, BytesDir the byte cache, ResultDir the result cache,
+	// and TempDir the spool and spills. All are the worker's alone.
+	CacheDir, BytesDir, ResultDir, TempDir string
 	// Threads is how many threads run queries.
 	Threads int
 	// Memory, in bytes, is shared between queries and filling the cache.
 	Memory int64
 	// CacheBytes bounds the column cache. Zero turns it off.
 	CacheBytes int64
+	// MirrorBytes bounds what the byte cache keeps once no query uses it.
+	MirrorBytes int64
+	// CacheOnly makes a worker that runs no tasks, and fetches and keeps bytes for those that do.
+	CacheOnly bool
 	// ResultBytes bounds the results on disk. Small results and fragments each get
 	// a sixteenth as much memory. Zero turns all three off.
 	ResultBytes int64
@@ -56,7 +61,7 @@ type Options struct {
 // Validate reports the first option that is missing.
 func (o Options) Validate() error {
 	switch {
-	case o.ID == "" || o.CacheDir == "" || o.ResultDir == "" || o.TempDir == "":
+	case o.ID == "" || o.CacheDir == "" || o.BytesDir == "" || o.ResultDir == "" || o.TempDir == "":
 		return errors.New("a worker needs an id, its cache folders and a temporary folder")
 	case o.Threads < 1 || o.Memory < 1:
 		return errors.New("a worker needs threads and memory")
@@ -78,6 +83,8 @@ type Worker struct {
 	options     Options
 	incarnation string
 	columns     *cache.Columns
+	mirrors     *cache.Bytes
+	traffic     reader.Traffic
 	filler      *cache.Filler[source]
 	results     *cache.Results
 	fragments   *cache.Fragments
@@ -86,6 +93,7 @@ type Worker struct {
 	queue       *admission.Queue
 	engine      atomic.Pointer[engine]
 	settings    atomic.Pointer[clusterpb.Settings]
+	membership  atomic.Pointer[Membership]
 
 	// ctx ends at Close, which then waits for the goroutines in running.
 	ctx     context.Context
@@ -111,7 +119,7 @@ type Worker struct {
 var _ cluster.Worker = (*Worker)(nil)
 
 // segmentFormat changes when segments of earlier releases must be rebuilt.
-const segmentFormat = "1"
+const segmentFormat = "2"
 
 // New opens the column cache and starts filling it.
 func New(options Options) (*Worker, error) {
@@ -140,6 +148,9 @@ func New(options Options) (*Worker, error) {
 	if w.results, err = cache.OpenResults(options.ResultDir, inMemory, options.ResultBytes); err != nil {
 		return nil, err
 	}
+	if w.mirrors, err = cache.OpenBytes(options.BytesDir, options.MirrorBytes); err != nil {
+		return nil, err
+	}
 	w.columns, err = cache.OpenColumns(cache.Options{
 		Dir:    options.CacheDir,
 		Budget: options.CacheBytes,
@@ -151,6 +162,7 @@ func New(options Options) (*Worker, error) {
 	}
 	w.filler = cache.NewFiller(w.columns, cache.FillerOptions[source]{
 		Build:          w.buildSegment,
+		Outdated:       w.outdated,
 		BytesPerSecond: fillBytesPerThread * float64(options.Threads),
 		Done:           w.logFill,
 	})
@@ -171,7 +183,7 @@ func (w *Worker) Close() {
 	w.running.Wait()
 	w.columns.Close()
 	if e := w.engine.Load(); e != nil {
-		e.kernel.Close()
+		e.close()
 	}
 }
 
@@ -197,5 +209,9 @@ func (w *Worker) Status(context.Context) (*clusterpb.NodeStatus, error) {
 		ResultsReused:       w.resultsReused.Load(),
 		FragmentCacheBytes:  w.fragments.Bytes(),
 		SplitsFromFragments: w.splitsFromFragments.Load(),
+
+		ByteCacheBytes: w.mirrors.Used(),
+		BytesFromStore: w.traffic.FromStore.Load(),
+		BytesFromPeers: w.traffic.FromPeers.Load(),
 	}, nil
 }

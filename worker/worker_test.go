@@ -14,11 +14,14 @@ import (
 
 	"github.com/roost-sql/roost/cache"
 	"github.com/roost-sql/roost/internal/clusterpb"
-	"github.com/roost-sql/roost/internal/connector/parquet"
+	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/connector/files"
 	"github.com/roost-sql/roost/internal/fileversion"
 	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/reader"
 	"github.com/roost-sql/roost/internal/release"
 	"github.com/roost-sql/roost/internal/sqltext"
+	"github.com/roost-sql/roost/internal/storage"
 	"github.com/roost-sql/roost/internal/wire"
 )
 
@@ -38,12 +41,16 @@ func newWorker(t *testing.T) (*Worker, *clusterpb.Scan) {
 	k := must(kernel.Open(t.Context(), kernel.Options{Dirs: []string{dir}}))
 	defer k.Close()
 	must(0, k.Exec(t.Context(), "COPY (SELECT hash(range) AS a, range AS b FROM range(500000)) TO "+sqltext.String(dir+"/t.parquet")))
-	table := must(parquet.New(k, roots, parquet.DefaultSplitBytes).Source(roots[0], dir).Tables(t.Context()))[0]
-	scan := must(table.Snapshot(t.Context())).Scan
+	mirrors := must(cache.OpenBytes(t.TempDir(), 0))
+	catalog := files.New(files.Config{
+		DefaultSchema: "main", Sources: []files.Source{{Schema: "main", Path: dir}}, Roots: map[string]*clusterpb.Root{dir: roots[0]},
+		SplitBytes: files.DefaultSplitBytes, Reader: reader.New(reader.Options{Stores: must(storage.New(roots)), Bytes: mirrors, Kernel: k}),
+	})
+	scan := must(must(catalog.Tables(t.Context(), "main"))[0].Snapshot(t.Context(), connector.Moment{})).Scan
 	scan.Splits[0].Settled, scan.Cacheable, scan.Needed = true, 1, []int32{0}
 	scan.Shown = scan.AllColumns()
 
-	w := must(New(Options{ID: "w", CacheDir: t.TempDir(), ResultDir: t.TempDir(), TempDir: t.TempDir(), Threads: 2, Memory: 1 << 30, CacheBytes: 1 << 30, SpoolBytes: 1 << 20}))
+	w := must(New(Options{ID: "w", CacheDir: t.TempDir(), BytesDir: t.TempDir(), ResultDir: t.TempDir(), TempDir: t.TempDir(), Threads: 2, Memory: 1 << 30, CacheBytes: 1 << 30, SpoolBytes: 1 << 20}))
 	t.Cleanup(w.Close)
 	must(0, w.apply(t.Context(), &clusterpb.Settings{Release: release.Version, Roots: roots}))
 	return w, scan

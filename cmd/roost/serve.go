@@ -13,8 +13,9 @@ import (
 )
 
 const aboutSources = `
-A SOURCE is a Parquet file or a folder. Each sub-folder and each loose file of a
-folder is a table. SCHEMA=SOURCE puts them in a schema other than main.
+A SOURCE is a folder, a file or a bucket URL (s3://, gs://, azblob://). Each sub-folder
+and each loose Parquet, CSV, JSON or Arrow file is a table. SCHEMA=SOURCE puts them in
+a schema other than main.
 
 ROOST_PASSWORD turns authentication on, for ROOST_USER (default: admin).
 Each flag can be set by a variable, such as ROOST_CACHE_SIZE for --cache-size.`
@@ -59,7 +60,7 @@ func coordinatorCommand() *cobra.Command {
 	s.coordinatorFlags(command.Flags())
 	// Accepted so that one script can start either kind of node.
 	s.workerFlags(command.Flags())
-	for _, name := range []string{"threads", "memory", "cache-size", "spool-size", "max-running", "max-queued"} {
+	for _, name := range []string{"threads", "memory", "cache-size", "byte-cache-size", "spool-size", "max-running", "max-queued"} {
 		command.Flags().Lookup(name).Hidden = true
 	}
 	return command
@@ -81,7 +82,7 @@ func workerCommand() *cobra.Command {
 		Use:   "worker --join HOST:PORT",
 		Short: "Run a worker",
 		Long: "Run a worker. It needs the coordinator's ROOST_CLUSTER_SECRET, and must see\n" +
-			"the coordinator's sources at the same paths.",
+			"the coordinator's sources at the same paths and have credentials for its buckets.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := s.load(command, nil); err != nil {
@@ -101,6 +102,7 @@ func workerCommand() *cobra.Command {
 	s.serverFlags(command.Flags(), "127.0.0.1:0", "info")
 	s.workerFlags(command.Flags())
 	command.Flags().StringVar(&s.Join, "join", "", "the coordinator's `HOST:PORT`")
+	command.Flags().BoolVar(&s.CacheOnly, "cache-only", false, "run no queries, and keep the bytes of objects in buckets for the workers that do")
 	command.Flags().DurationVar(&s.DrainTime, "drain-time", node.DefaultDrainTime, "how long to go on with running queries after SIGTERM")
 	return command
 }

@@ -20,7 +20,7 @@ import (
 
 	"github.com/roost-sql/roost/internal/auth"
 	"github.com/roost-sql/roost/internal/cluster"
-	"github.com/roost-sql/roost/internal/connector/parquet"
+	"github.com/roost-sql/roost/internal/connector/files"
 	"github.com/roost-sql/roost/internal/node"
 	"github.com/roost-sql/roost/internal/planner"
 	"github.com/roost-sql/roost/internal/spelling"
@@ -34,7 +34,7 @@ type settings struct {
 }
 
 func (s *settings) commonFlags(flags *pflag.FlagSet, logLevel string) {
-	flags.StringVar(&s.configFile, "config", "", "YAML `FILE` with the values of flags, and sources")
+	flags.StringVar(&s.configFile, "config", "", "YAML `FILE` with the values of flags, and sources, tables and catalogs")
 	flags.StringVar(&s.State, "state", "", "`DIR` for data and caches (default: the user's data and cache folders)")
 	flags.StringVar(&s.logLevel, "log-level", logLevel, "`LEVEL` of logging: debug, info, warn or error")
 	flags.StringVar(&s.TLSCA, "tls-ca", "", "PEM `FILE` of authorities to trust, besides the system's")
@@ -50,7 +50,7 @@ func (s *settings) serverFlags(flags *pflag.FlagSet, listen, logLevel string) {
 }
 
 func (s *settings) coordinatorFlags(flags *pflag.FlagSet) {
-	s.SplitBytes = parquet.DefaultSplitBytes
+	s.SplitBytes = files.DefaultSplitBytes
 	flags.BoolVar(&s.Proxy, "proxy", false, "name no worker addresses, for clients that cannot reach them")
 	flags.Var((*size)(&s.SplitBytes), "split-size", "where large files are cut for sharing out")
 	s.Limits = planner.Limits{DivideBytes: planner.DefaultDivideBytes, BroadcastBytes: planner.DefaultBroadcastBytes}
@@ -62,9 +62,11 @@ func (s *settings) coordinatorFlags(flags *pflag.FlagSet) {
 
 func (s *settings) workerFlags(flags *pflag.FlagSet) {
 	s.CacheBytes, s.ResultBytes, s.SpoolBytes = node.DefaultCacheBytes, node.DefaultResultBytes, node.DefaultSpoolBytes
+	s.MirrorBytes = node.DefaultMirrorBytes
 	flags.IntVar(&s.Threads, "threads", 0, "threads for queries (default: one for each core)")
 	flags.Var((*size)(&s.Memory), "memory", "memory for queries and cached columns (default: 80% of the machine's)")
 	flags.Var((*size)(&s.CacheBytes), "cache-size", "disk for the column cache; 0 turns it off")
+	flags.Var((*size)(&s.MirrorBytes), "byte-cache-size", "disk for the bytes of objects in buckets; 0 keeps none after their query")
 	flags.Var((*size)(&s.ResultBytes), "result-cache-size", "disk for results that are reused; 0 turns that off, and fragments too")
 	flags.Var((*size)(&s.SpoolBytes), "spool-size", "room for results that wait for their readers")
 	flags.IntVar(&s.MaxRunning, "max-running", 0, "tasks that a worker runs at once (default: its threads and two more)")
@@ -119,8 +121,10 @@ func (s *settings) readFile(command *cobra.Command) error {
 		return err
 	}
 	var file struct {
-		Sources []string             `yaml:"sources"`
-		Flags   map[string]yaml.Node `yaml:",inline"`
+		Sources  []string             `yaml:"sources"`
+		Tables   map[string]yaml.Node `yaml:"tables"`
+		Catalogs map[string]yaml.Node `yaml:"catalogs"`
+		Flags    map[string]yaml.Node `yaml:",inline"`
 	}
 	if err := yaml.Unmarshal(content, &file); err != nil {
 		return err
@@ -128,7 +132,16 @@ func (s *settings) readFile(command *cobra.Command) error {
 	if len(s.Sources) == 0 {
 		s.Sources = file.Sources
 	}
-	known := []string{"sources"}
+	// A worker is told all that it needs of these, and need not have their secrets.
+	if command.Flags().Lookup("join") == nil {
+		if s.Tables, err = readTables(file.Tables); err != nil {
+			return err
+		}
+		if s.Icebergs, err = readCatalogs(file.Catalogs); err != nil {
+			return err
+		}
+	}
+	known := []string{"sources", "tables", "catalogs"}
 	for _, other := range command.Root().Commands() {
 		other.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, flag.Name) })
 	}
@@ -159,6 +172,8 @@ func (s *size) Set(text string) error {
 	*s = size(bytes)
 	return nil
 }
+
+func (s *size) UnmarshalText(text []byte) error { return s.Set(string(text)) }
 
 func (s *size) String() string {
 	if *s == 0 {

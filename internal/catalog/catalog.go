@@ -1,161 +1,158 @@
-// Package catalog maps the names in a query to the tables of the sources. It
-// lists the sources anew for each query, so it is never behind them.
+// Package catalog maps the names in a query to the tables of the connectors, and pins
+// their snapshots. It asks the connectors anew for each query, so it is never behind
+// them, unless a table allows that by its max_staleness.
 package catalog
 
 import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
+	"time"
 
+	"github.com/roost-sql/roost/cache"
+	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/spelling"
 	"github.com/roost-sql/roost/internal/sqltext"
 )
 
-// The one catalog, and the schema that always exists.
+// The catalog and the schema that always exist.
 const (
-	Name          = "roost"
+	Default       = "roost"
 	DefaultSchema = "main"
 )
 
-// A Catalog is a set of schemas, each of which shows the tables of some sources.
-// It is safe for concurrent use once all sources are added.
-type Catalog struct{ schemas []*schema }
+// A Place is a schema of a catalog.
+type Place struct{ Catalog, Schema string }
 
-type schema struct {
-	name    string
-	sources []connector.Source
-}
+func (p Place) String() string { return p.Catalog + "." + p.Schema }
 
-// A Table is a table with its place in the catalog.
+// A Table is a table with the name of its catalog, at some moment.
 type Table struct {
-	Schema string
+	Catalog string
 	connector.Table
+	At connector.Moment
 }
 
-func (t Table) String() string { return Name + "." + t.Schema + "." + t.Name() }
+// Path is the table's full name.
+func (t Table) Path() []string { return []string{t.Catalog, t.Schema(), t.Name()} }
 
-// New returns a catalog with an empty default schema.
-func New() *Catalog { return &Catalog{schemas: []*schema{{name: DefaultSchema}}} }
+func (t Table) String() string { return t.Catalog + "." + t.Schema() + "." + t.Name() }
 
-// Add shows the tables of source in a schema, which it creates if need be.
-func (c *Catalog) Add(schemaName string, source connector.Source) {
-	s := c.find(schemaName)
-	if s == nil {
-		s = &schema{name: schemaName}
-		c.schemas = append(c.schemas, s)
+// A Key is the same for tables that have the same rows.
+type Key struct {
+	location string
+	at       connector.Moment
+}
+
+// Key returns the table's.
+func (t Table) Key() Key { return Key{t.Location(), t.At} }
+
+// Catalogs is all of a coordinator's. It is safe for concurrent use once all are added.
+type Catalogs struct {
+	byName map[string]connector.Catalog
+	// found has what a name last stood for, and taken each table's last snapshot, by location.
+	found *cache.Memory[spelled, dated[Table]]
+	taken *cache.Memory[string, dated[*connector.Snapshot]]
+}
+
+// spelled is a table's name as a query wrote it.
+type spelled struct {
+	current Place
+	path    string
+}
+
+// A dated value was true at some time after since.
+type dated[V any] struct {
+	value V
+	since time.Time
+}
+
+// New returns an empty set.
+func New() *Catalogs {
+	return &Catalogs{
+		byName: map[string]connector.Catalog{},
+		found:  cache.NewMemory[spelled, dated[Table]](16 << 20),
+		taken:  cache.NewMemory[string, dated[*connector.Snapshot]](512 << 20),
 	}
-	s.sources = append(s.sources, source)
 }
 
-func (c *Catalog) find(name string) *schema {
-	for _, s := range c.schemas {
-		if sqltext.Fold(s.name) == sqltext.Fold(name) {
-			return s
+// Add takes over a catalog, whose name must be new.
+func (c *Catalogs) Add(name string, catalog connector.Catalog) { c.byName[name] = catalog }
+
+// Close closes each.
+func (c *Catalogs) Close() {
+	for _, catalog := range c.byName {
+		catalog.Close()
+	}
+}
+
+// Names returns those of the catalogs, in order.
+func (c *Catalogs) Names() []string { return slices.Sorted(maps.Keys(c.byName)) }
+
+// Named returns a catalog's own spelling of its name.
+func (c *Catalogs) Named(name string) (string, error) {
+	for known := range c.byName {
+		if sqltext.Fold(known) == sqltext.Fold(name) {
+			return known, nil
 		}
 	}
-	return nil
+	return "", fault.User.Errorf("catalog %q not found%s", name, spelling.Hint(name, c.Names()))
 }
 
-// Schemas returns the names of the schemas, in order.
-func (c *Catalog) Schemas() []string {
-	names := make([]string, len(c.schemas))
-	for i, s := range c.schemas {
-		names[i] = s.name
-	}
+// Schemas lists a catalog that Names or Named returned, in order.
+func (c *Catalogs) Schemas(ctx context.Context, catalog string) ([]string, error) {
+	names, err := c.byName[catalog].Schemas(ctx)
 	slices.Sort(names)
-	return names
+	return names, err
 }
 
-// Schema resolves a schema, a catalog or catalog.schema to a schema's own
-// spelling. An empty path is the current schema.
-func (c *Catalog) Schema(current string, path ...string) (string, error) {
-	isCatalog := len(path) > 0 && sqltext.Fold(path[0]) == Name
-	switch {
-	case len(path) == 0:
-		return current, nil
-	case len(path) == 1 && isCatalog && c.find(path[0]) == nil:
-		return current, nil
-	case len(path) > 2 || len(path) == 2 && !isCatalog:
-		return "", fault.User.Errorf("catalog %q not found; the only catalog is %q", strings.Join(path[:len(path)-1], "."), Name)
-	}
-	name := path[len(path)-1]
-	if s := c.find(name); s != nil {
-		return s.name, nil
-	}
-	return "", fault.User.Errorf("schema %q not found in %s%s", name, Name, spelling.Hint(name, c.Schemas()))
-}
-
-// Tables lists a schema that Schema or Schemas returned, in order of name.
-func (c *Catalog) Tables(ctx context.Context, schemaName string) ([]Table, error) {
-	s := c.find(schemaName)
-	if s == nil {
-		return nil, fault.User.Errorf("schema %q not found in %s", schemaName, Name)
-	}
-	var tables []Table
-	for _, source := range s.sources {
-		found, err := source.Tables(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("listing %s.%s: %w", Name, s.name, err)
-		}
-		for _, table := range found {
-			tables = append(tables, Table{s.name, table})
-		}
-	}
-	slices.SortFunc(tables, func(a, b Table) int {
-		return cmp.Or(cmp.Compare(a.Name(), b.Name()), cmp.Compare(a.Location(), b.Location()))
-	})
-	// The same source may have been given twice.
-	return slices.CompactFunc(tables, func(a, b Table) bool { return a.Location() == b.Location() }), nil
-}
-
-// A Lookup resolves the names of one query, listing each schema at most once.
-type Lookup struct {
-	catalog *Catalog
-	current string
-	listed  map[string][]Table
-}
-
-// Lookup starts resolving names for a session whose current schema is given.
-func (c *Catalog) Lookup(current string) *Lookup { return &Lookup{c, current, map[string][]Table{}} }
-
-// Table resolves a table name of one to three parts. Case matters only between
-// tables that differ in nothing else.
-func (l *Lookup) Table(ctx context.Context, path []string) (Table, error) {
-	name := path[len(path)-1]
-	schemaName, err := l.catalog.Schema(l.current, path[:len(path)-1]...)
+// Tables lists a schema that Schemas returned, in order of name.
+func (c *Catalogs) Tables(ctx context.Context, place Place) ([]Table, error) {
+	found, err := c.byName[place.Catalog].Tables(ctx, place.Schema)
 	if err != nil {
-		return Table{}, err
+		return nil, fmt.Errorf("listing %s: %w", place, err)
 	}
-	tables, listed := l.listed[schemaName]
-	if !listed {
-		if tables, err = l.catalog.Tables(ctx, schemaName); err != nil {
-			return Table{}, err
-		}
-		l.listed[schemaName] = tables
+	tables := make([]Table, len(found))
+	for i, table := range found {
+		tables[i] = Table{Catalog: place.Catalog, Table: table}
 	}
+	order := func(a, b Table) int {
+		return cmp.Or(cmp.Compare(a.Name(), b.Name()), cmp.Compare(a.Location(), b.Location()))
+	}
+	slices.SortFunc(tables, order)
+	// The same source may have been given twice.
+	return slices.CompactFunc(tables, func(a, b Table) bool { return order(a, b) == 0 }), nil
+}
 
-	var exact, folded []Table
-	names := make([]string, len(tables))
-	for i, table := range tables {
-		if names[i] = table.Name(); names[i] == name {
-			exact = append(exact, table)
-		} else if strings.EqualFold(names[i], name) {
-			folded = append(folded, table)
-		}
+// Snapshot pins a table, or returns the last snapshot if the table allows one of that age.
+func (c *Catalogs) Snapshot(ctx context.Context, table Table) (*connector.Snapshot, error) {
+	now, isCurrent := time.Now(), table.At == connector.Moment{}
+	if last, ok := c.taken.Get(table.Location()); ok && isCurrent && now.Sub(last.since) < table.Options().MaxStaleness && clusterpb.Settled(last.value.Scan.Splits) {
+		return last.value, nil
 	}
-	matches := exact
-	if len(matches) == 0 {
-		matches = folded
+	snapshot, err := table.Snapshot(ctx, table.At)
+	if err != nil {
+		return nil, fmt.Errorf("table %s: %w", table, err)
 	}
-	switch len(matches) {
-	case 0:
-		return Table{}, fault.User.Errorf("table %q not found in %s.%s%s", name, Name, schemaName, spelling.Hint(name, names))
-	case 1:
-		return matches[0], nil
+	if isCurrent {
+		c.taken.Put(table.Location(), dated[*connector.Snapshot]{snapshot, now}, snapshot.Size())
 	}
-	return Table{}, fault.User.Errorf("table %q is ambiguous: both %s and %s have that name", name, matches[0].Location(), matches[1].Location())
+	return snapshot, nil
+}
+
+// Latest returns the last snapshot that was taken of the table at a location, or nil.
+func (c *Catalogs) Latest(location string) *connector.Snapshot {
+	last, _ := c.taken.Peek(location)
+	return last.value
+}
+
+// Doubt makes the next query look at a table's source, whatever its options say.
+func (c *Catalogs) Doubt(table Table) {
+	table.Unseal()
+	c.taken.Remove(table.Location())
+	c.found.RemoveWhere(func(d dated[Table]) bool { return d.value.Location() == table.Location() })
 }

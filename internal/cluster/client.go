@@ -97,6 +97,12 @@ func (c *RemoteCoordinator) LogIn(ctx context.Context, user, password string) er
 	return outcome(c.client.LogIn(ctx, &clusterpb.LogInRequest{User: user, Password: password}))
 }
 
+// Outdated implements Coordinator.
+func (c *RemoteCoordinator) Outdated(ctx context.Context, versions *clusterpb.Versions) (*clusterpb.Versions, error) {
+	outdated, err := c.client.Outdated(ctx, versions)
+	return outdated, fault.FromStatus(err)
+}
+
 func outcome(_ *clusterpb.Empty, err error) error { return fault.FromStatus(err) }
 
 // A RemoteWorker is a Worker in another process.
@@ -174,6 +180,12 @@ func (w *RemoteWorker) Cancel(ctx context.Context, taskID string) error {
 // Warm implements Worker.
 func (w *RemoteWorker) Warm(ctx context.Context, scan *clusterpb.Scan) error {
 	return outcome(w.client.Warm(ctx, scan))
+}
+
+// Summarize implements Worker.
+func (w *RemoteWorker) Summarize(ctx context.Context, request *clusterpb.SummaryRequest) (*clusterpb.Summary, error) {
+	summary, err := w.client.Summarize(ctx, request)
+	return summary, fault.FromStatus(err)
 }
 
 // Flush implements Worker.

@@ -18,9 +18,9 @@ const (
 	HeartbeatTimeout = 10 * time.Second
 )
 
-// A Fetcher gives the rows that a task of an earlier stage has kept.
+// A Fetcher gives the rows that a task of an earlier stage has kept, or the bytes that a worker has cached.
 type Fetcher interface {
-	// Fetch is like Worker.Read. Its batches are for kernel.Import.
+	// Fetch is like Worker.Read. Batches of rows are for kernel.Import.
 	Fetch(ctx context.Context, request *clusterpb.FetchRequest, send func(*wire.Frame) error) error
 }
 
@@ -30,6 +30,7 @@ type Coordinator interface {
 	Fetcher
 	Heartbeat(context.Context, *clusterpb.HeartbeatRequest) (*clusterpb.HeartbeatReply, error)
 	LogIn(ctx context.Context, user, password string) error
+	Outdated(context.Context, *clusterpb.Versions) (*clusterpb.Versions, error)
 }
 
 // A Worker is what a coordinator needs of one. It is safe for concurrent use.
@@ -45,6 +46,7 @@ type Worker interface {
 	Read(ctx context.Context, taskID string, send func(*wire.Frame) error) error
 	Cancel(ctx context.Context, taskID string) error
 	Warm(context.Context, *clusterpb.Scan) error
+	Summarize(context.Context, *clusterpb.SummaryRequest) (*clusterpb.Summary, error)
 	Flush(ctx context.Context, tableLocation string) error
 	Status(context.Context) (*clusterpb.NodeStatus, error)
 }

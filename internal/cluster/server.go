@@ -45,6 +45,10 @@ func (s coordinatorService) LogIn(ctx context.Context, request *clusterpb.LogInR
 	return &clusterpb.Empty{}, s.coordinator.LogIn(ctx, request.User, request.Password)
 }
 
+func (s coordinatorService) Outdated(ctx context.Context, versions *clusterpb.Versions) (*clusterpb.Versions, error) {
+	return s.coordinator.Outdated(ctx, versions)
+}
+
 // ServeWorker offers w to other processes. The server must call Authenticate.
 func ServeWorker(server grpc.ServiceRegistrar, w Worker) {
 	clusterpb.RegisterWorkerServer(server, workerService{worker: w})
@@ -82,6 +86,10 @@ func (s workerService) Cancel(ctx context.Context, task *clusterpb.TaskRef) (*cl
 
 func (s workerService) Warm(ctx context.Context, scan *clusterpb.Scan) (*clusterpb.Empty, error) {
 	return &clusterpb.Empty{}, s.worker.Warm(ctx, scan)
+}
+
+func (s workerService) Summarize(ctx context.Context, request *clusterpb.SummaryRequest) (*clusterpb.Summary, error) {
+	return s.worker.Summarize(ctx, request)
 }
 
 func (s workerService) Flush(ctx context.Context, table *clusterpb.TableRef) (*clusterpb.Empty, error) {

@@ -24,6 +24,62 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Format int32
+
+const (
+	Format_PARQUET Format = 0
+	Format_CSV     Format = 1
+	Format_JSON    Format = 2
+	Format_ARROW   Format = 3
+	// Parquet files whose columns go by their ids.
+	Format_ICEBERG Format = 4
+)
+
+// Enum value maps for Format.
+var (
+	Format_name = map[int32]string{
+		0: "PARQUET",
+		1: "CSV",
+		2: "JSON",
+		3: "ARROW",
+		4: "ICEBERG",
+	}
+	Format_value = map[string]int32{
+		"PARQUET": 0,
+		"CSV":     1,
+		"JSON":    2,
+		"ARROW":   3,
+		"ICEBERG": 4,
+	}
+)
+
+func (x Format) Enum() *Format {
+	p := new(Format)
+	*p = x
+	return p
+}
+
+func (x Format) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Format) Descriptor() protoreflect.EnumDescriptor {
+	return file_cluster_proto_enumTypes[0].Descriptor()
+}
+
+func (Format) Type() protoreflect.EnumType {
+	return &file_cluster_proto_enumTypes[0]
+}
+
+func (x Format) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Format.Descriptor instead.
+func (Format) EnumDescriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{0}
+}
+
 type Empty struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -74,7 +130,9 @@ type HeartbeatRequest struct {
 	// The settings that the worker has applied. It joins when they are current.
 	Applied *Settings `protobuf:"bytes,7,opt,name=applied,proto3" json:"applied,omitempty"`
 	// The queries that the worker holds rows for.
-	Queries       []string `protobuf:"bytes,8,rep,name=queries,proto3" json:"queries,omitempty"`
+	Queries []string `protobuf:"bytes,8,rep,name=queries,proto3" json:"queries,omitempty"`
+	// The worker runs no tasks, and only keeps bytes for the others.
+	CacheOnly     bool `protobuf:"varint,9,opt,name=cache_only,json=cacheOnly,proto3" json:"cache_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -163,6 +221,13 @@ func (x *HeartbeatRequest) GetQueries() []string {
 		return x.Queries
 	}
 	return nil
+}
+
+func (x *HeartbeatRequest) GetCacheOnly() bool {
+	if x != nil {
+		return x.CacheOnly
+	}
+	return false
 }
 
 type HeartbeatReply struct {
@@ -304,13 +369,17 @@ func (x *Settings) GetHeartbeatMicros() int64 {
 	return 0
 }
 
-// A Root is a local folder or file that holds source data.
+// A Root is a local folder or file, or a place in a bucket, that holds source data.
 type Root struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Path   string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	IsFile bool                   `protobuf:"varint,2,opt,name=is_file,json=isFile,proto3" json:"is_file,omitempty"`
 	// Tells the same folder from a copy of it at the same path.
-	Inode         uint64 `protobuf:"varint,3,opt,name=inode,proto3" json:"inode,omitempty"`
+	Inode uint64 `protobuf:"varint,3,opt,name=inode,proto3" json:"inode,omitempty"`
+	// The query of a bucket's URL, which says how to reach it.
+	Parameters string `protobuf:"bytes,4,opt,name=parameters,proto3" json:"parameters,omitempty"`
+	// Only the files that a table's metadata names are read there, so listing may be forbidden.
+	Unlisted      bool `protobuf:"varint,5,opt,name=unlisted,proto3" json:"unlisted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -364,6 +433,20 @@ func (x *Root) GetInode() uint64 {
 		return x.Inode
 	}
 	return 0
+}
+
+func (x *Root) GetParameters() string {
+	if x != nil {
+		return x.Parameters
+	}
+	return ""
+}
+
+func (x *Root) GetUnlisted() bool {
+	if x != nil {
+		return x.Unlisted
+	}
+	return false
 }
 
 type LogInRequest struct {
@@ -455,7 +538,10 @@ type Task struct {
 	// The locations of the query's tables, by which what is kept is flushed.
 	Tables []string `protobuf:"bytes,19,rep,name=tables,proto3" json:"tables,omitempty"`
 	// If set, each run of this task begins with that one, whose rows its exchange reads.
-	First         *Task `protobuf:"bytes,20,opt,name=first,proto3" json:"first,omitempty"`
+	First *Task `protobuf:"bytes,20,opt,name=first,proto3" json:"first,omitempty"`
+	// The files come from a listing that was not checked. Start then waits for the
+	// first rows, so that the coordinator learns of a file that has gone.
+	Unchecked     bool `protobuf:"varint,21,opt,name=unchecked,proto3" json:"unchecked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -628,6 +714,13 @@ func (x *Task) GetFirst() *Task {
 		return x.First
 	}
 	return nil
+}
+
+func (x *Task) GetUnchecked() bool {
+	if x != nil {
+		return x.Unchecked
+	}
+	return false
 }
 
 // A Fragment says that a task's rows are those for each split of one scan, put together.
@@ -940,9 +1033,11 @@ func (x *Output) GetLocation() string {
 
 // A FetchRequest is the command of the Flight DoExchange by which nodes read kept rows.
 type FetchRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Output        *Output                `protobuf:"bytes,1,opt,name=output,proto3" json:"output,omitempty"`
-	Selection     *Selection             `protobuf:"bytes,2,opt,name=selection,proto3" json:"selection,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Output    *Output                `protobuf:"bytes,1,opt,name=output,proto3" json:"output,omitempty"`
+	Selection *Selection             `protobuf:"bytes,2,opt,name=selection,proto3" json:"selection,omitempty"`
+	// If set, the request is for these instead, and output names only the worker.
+	Bytes         *BytesRequest `protobuf:"bytes,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -991,6 +1086,404 @@ func (x *FetchRequest) GetSelection() *Selection {
 	return nil
 }
 
+func (x *FetchRequest) GetBytes() *BytesRequest {
+	if x != nil {
+		return x.Bytes
+	}
+	return nil
+}
+
+// A BytesRequest is answered with a frame for each extent that the worker has: its
+// position in the request, as 4 bytes, and then its content.
+type BytesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Table         string                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	Quota         int64                  `protobuf:"varint,2,opt,name=quota,proto3" json:"quota,omitempty"`
+	File          *File                  `protobuf:"bytes,3,opt,name=file,proto3" json:"file,omitempty"`
+	Offsets       []int64                `protobuf:"varint,4,rep,packed,name=offsets,proto3" json:"offsets,omitempty"`
+	Lengths       []int64                `protobuf:"varint,5,rep,packed,name=lengths,proto3" json:"lengths,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BytesRequest) Reset() {
+	*x = BytesRequest{}
+	mi := &file_cluster_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BytesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BytesRequest) ProtoMessage() {}
+
+func (x *BytesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BytesRequest.ProtoReflect.Descriptor instead.
+func (*BytesRequest) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *BytesRequest) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *BytesRequest) GetQuota() int64 {
+	if x != nil {
+		return x.Quota
+	}
+	return 0
+}
+
+func (x *BytesRequest) GetFile() *File {
+	if x != nil {
+		return x.File
+	}
+	return nil
+}
+
+func (x *BytesRequest) GetOffsets() []int64 {
+	if x != nil {
+		return x.Offsets
+	}
+	return nil
+}
+
+func (x *BytesRequest) GetLengths() []int64 {
+	if x != nil {
+		return x.Lengths
+	}
+	return nil
+}
+
+// A File is one version of a local file or of an object.
+type File struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Version       string                 `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	Size          int64                  `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *File) Reset() {
+	*x = File{}
+	mi := &file_cluster_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *File) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*File) ProtoMessage() {}
+
+func (x *File) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use File.ProtoReflect.Descriptor instead.
+func (*File) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *File) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *File) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *File) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+// A Peer is a worker that may have a file's bytes.
+type Peer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	WorkerId      string                 `protobuf:"bytes,1,opt,name=worker_id,json=workerId,proto3" json:"worker_id,omitempty"`
+	Location      string                 `protobuf:"bytes,2,opt,name=location,proto3" json:"location,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Peer) Reset() {
+	*x = Peer{}
+	mi := &file_cluster_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Peer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Peer) ProtoMessage() {}
+
+func (x *Peer) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Peer.ProtoReflect.Descriptor instead.
+func (*Peer) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Peer) GetWorkerId() string {
+	if x != nil {
+		return x.WorkerId
+	}
+	return ""
+}
+
+func (x *Peer) GetLocation() string {
+	if x != nil {
+		return x.Location
+	}
+	return ""
+}
+
+type SummaryRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Table  string                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	Quota  int64                  `protobuf:"varint,2,opt,name=quota,proto3" json:"quota,omitempty"`
+	File   *File                  `protobuf:"bytes,3,opt,name=file,proto3" json:"file,omitempty"`
+	Peers  []*Peer                `protobuf:"bytes,4,rep,name=peers,proto3" json:"peers,omitempty"`
+	Format Format                 `protobuf:"varint,5,opt,name=format,proto3,enum=roost.cluster.Format" json:"format,omitempty"`
+	// The table's options for text, as JSON.
+	Options       []byte `protobuf:"bytes,6,opt,name=options,proto3" json:"options,omitempty"`
+	SplitBytes    int64  `protobuf:"varint,7,opt,name=split_bytes,json=splitBytes,proto3" json:"split_bytes,omitempty"`
+	Settled       bool   `protobuf:"varint,8,opt,name=settled,proto3" json:"settled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SummaryRequest) Reset() {
+	*x = SummaryRequest{}
+	mi := &file_cluster_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SummaryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SummaryRequest) ProtoMessage() {}
+
+func (x *SummaryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SummaryRequest.ProtoReflect.Descriptor instead.
+func (*SummaryRequest) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *SummaryRequest) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *SummaryRequest) GetQuota() int64 {
+	if x != nil {
+		return x.Quota
+	}
+	return 0
+}
+
+func (x *SummaryRequest) GetFile() *File {
+	if x != nil {
+		return x.File
+	}
+	return nil
+}
+
+func (x *SummaryRequest) GetPeers() []*Peer {
+	if x != nil {
+		return x.Peers
+	}
+	return nil
+}
+
+func (x *SummaryRequest) GetFormat() Format {
+	if x != nil {
+		return x.Format
+	}
+	return Format_PARQUET
+}
+
+func (x *SummaryRequest) GetOptions() []byte {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+func (x *SummaryRequest) GetSplitBytes() int64 {
+	if x != nil {
+		return x.SplitBytes
+	}
+	return 0
+}
+
+func (x *SummaryRequest) GetSettled() bool {
+	if x != nil {
+		return x.Settled
+	}
+	return false
+}
+
+type Summary struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As the reader encodes it.
+	Encoded       []byte `protobuf:"bytes,1,opt,name=encoded,proto3" json:"encoded,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Summary) Reset() {
+	*x = Summary{}
+	mi := &file_cluster_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Summary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Summary) ProtoMessage() {}
+
+func (x *Summary) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Summary.ProtoReflect.Descriptor instead.
+func (*Summary) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Summary) GetEncoded() []byte {
+	if x != nil {
+		return x.Encoded
+	}
+	return nil
+}
+
+type Versions struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Table string                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	// Each as Split.Identity gives it.
+	Identities    []string `protobuf:"bytes,2,rep,name=identities,proto3" json:"identities,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Versions) Reset() {
+	*x = Versions{}
+	mi := &file_cluster_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Versions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Versions) ProtoMessage() {}
+
+func (x *Versions) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Versions.ProtoReflect.Descriptor instead.
+func (*Versions) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Versions) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *Versions) GetIdentities() []string {
+	if x != nil {
+		return x.Identities
+	}
+	return nil
+}
+
 // A Report says how a task went.
 type Report struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1011,7 +1504,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_cluster_proto_msgTypes[13]
+	mi := &file_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1516,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[13]
+	mi := &file_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1529,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{13}
+	return file_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Report) GetLostWorkerId() string {
@@ -1102,7 +1595,7 @@ type InputReport struct {
 
 func (x *InputReport) Reset() {
 	*x = InputReport{}
-	mi := &file_cluster_proto_msgTypes[14]
+	mi := &file_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1114,7 +1607,7 @@ func (x *InputReport) String() string {
 func (*InputReport) ProtoMessage() {}
 
 func (x *InputReport) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[14]
+	mi := &file_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1127,7 +1620,7 @@ func (x *InputReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputReport.ProtoReflect.Descriptor instead.
 func (*InputReport) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{14}
+	return file_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *InputReport) GetRows() int64 {
@@ -1174,7 +1667,7 @@ type QueryRef struct {
 
 func (x *QueryRef) Reset() {
 	*x = QueryRef{}
-	mi := &file_cluster_proto_msgTypes[15]
+	mi := &file_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1186,7 +1679,7 @@ func (x *QueryRef) String() string {
 func (*QueryRef) ProtoMessage() {}
 
 func (x *QueryRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[15]
+	mi := &file_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1199,7 +1692,7 @@ func (x *QueryRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryRef.ProtoReflect.Descriptor instead.
 func (*QueryRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{15}
+	return file_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *QueryRef) GetId() string {
@@ -1222,7 +1715,7 @@ type Context struct {
 
 func (x *Context) Reset() {
 	*x = Context{}
-	mi := &file_cluster_proto_msgTypes[16]
+	mi := &file_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1234,7 +1727,7 @@ func (x *Context) String() string {
 func (*Context) ProtoMessage() {}
 
 func (x *Context) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[16]
+	mi := &file_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1247,7 +1740,7 @@ func (x *Context) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Context.ProtoReflect.Descriptor instead.
 func (*Context) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{16}
+	return file_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Context) GetUnixMicros() int64 {
@@ -1287,7 +1780,7 @@ type TaskRef struct {
 
 func (x *TaskRef) Reset() {
 	*x = TaskRef{}
-	mi := &file_cluster_proto_msgTypes[17]
+	mi := &file_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1299,7 +1792,7 @@ func (x *TaskRef) String() string {
 func (*TaskRef) ProtoMessage() {}
 
 func (x *TaskRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[17]
+	mi := &file_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1312,7 +1805,7 @@ func (x *TaskRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskRef.ProtoReflect.Descriptor instead.
 func (*TaskRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{17}
+	return file_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *TaskRef) GetId() string {
@@ -1331,7 +1824,7 @@ type TableRef struct {
 
 func (x *TableRef) Reset() {
 	*x = TableRef{}
-	mi := &file_cluster_proto_msgTypes[18]
+	mi := &file_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1343,7 +1836,7 @@ func (x *TableRef) String() string {
 func (*TableRef) ProtoMessage() {}
 
 func (x *TableRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[18]
+	mi := &file_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1356,7 +1849,7 @@ func (x *TableRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableRef.ProtoReflect.Descriptor instead.
 func (*TableRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{18}
+	return file_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *TableRef) GetLocation() string {
@@ -1380,14 +1873,16 @@ type Scan struct {
 	// the others from its cache, but does not add them to it.
 	Cacheable int32 `protobuf:"varint,6,opt,name=cacheable,proto3" json:"cacheable,omitempty"`
 	// The positions of the columns that the task's names could refer to, in order.
-	Shown         []int32 `protobuf:"varint,7,rep,packed,name=shown,proto3" json:"shown,omitempty"`
+	Shown []int32 `protobuf:"varint,7,rep,packed,name=shown,proto3" json:"shown,omitempty"`
+	// How much of a worker's byte cache the table may take. 0 is all.
+	Quota         int64 `protobuf:"varint,8,opt,name=quota,proto3" json:"quota,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Scan) Reset() {
 	*x = Scan{}
-	mi := &file_cluster_proto_msgTypes[19]
+	mi := &file_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1399,7 +1894,7 @@ func (x *Scan) String() string {
 func (*Scan) ProtoMessage() {}
 
 func (x *Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[19]
+	mi := &file_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1412,7 +1907,7 @@ func (x *Scan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scan.ProtoReflect.Descriptor instead.
 func (*Scan) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{19}
+	return file_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Scan) GetLocation() string {
@@ -1464,6 +1959,13 @@ func (x *Scan) GetShown() []int32 {
 	return nil
 }
 
+func (x *Scan) GetQuota() int64 {
+	if x != nil {
+		return x.Quota
+	}
+	return 0
+}
+
 type Column struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1475,14 +1977,18 @@ type Column struct {
 	Bytes int64 `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	// Some files have the column with a time zone and some without, so its values
 	// depend on the session's.
-	MixedZones    bool `protobuf:"varint,5,opt,name=mixed_zones,json=mixedZones,proto3" json:"mixed_zones,omitempty"`
+	MixedZones bool `protobuf:"varint,5,opt,name=mixed_zones,json=mixedZones,proto3" json:"mixed_zones,omitempty"`
+	// For a column that is found in files by its id and not by its name, its field as JSON.
+	Field string `protobuf:"bytes,6,opt,name=field,proto3" json:"field,omitempty"`
+	// If set, why the column cannot be read. A query that needs it fails with this.
+	Problem       string `protobuf:"bytes,7,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_cluster_proto_msgTypes[20]
+	mi := &file_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1494,7 +2000,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[20]
+	mi := &file_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1507,7 +2013,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{20}
+	return file_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Column) GetName() string {
@@ -1545,17 +2051,34 @@ func (x *Column) GetMixedZones() bool {
 	return false
 }
 
+func (x *Column) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
+func (x *Column) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
 // A Layout is the columns that some of a table's files hold.
 type Layout struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Columns       []*Column              `protobuf:"bytes,1,rep,name=columns,proto3" json:"columns,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Columns []*Column              `protobuf:"bytes,1,rep,name=columns,proto3" json:"columns,omitempty"`
+	Format  Format                 `protobuf:"varint,2,opt,name=format,proto3,enum=roost.cluster.Format" json:"format,omitempty"`
+	// For text, how it is written, as JSON.
+	Reading       []byte `protobuf:"bytes,3,opt,name=reading,proto3" json:"reading,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Layout) Reset() {
 	*x = Layout{}
-	mi := &file_cluster_proto_msgTypes[21]
+	mi := &file_cluster_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1567,7 +2090,7 @@ func (x *Layout) String() string {
 func (*Layout) ProtoMessage() {}
 
 func (x *Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[21]
+	mi := &file_cluster_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1580,12 +2103,26 @@ func (x *Layout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Layout.ProtoReflect.Descriptor instead.
 func (*Layout) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{21}
+	return file_cluster_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Layout) GetColumns() []*Column {
 	if x != nil {
 		return x.Columns
+	}
+	return nil
+}
+
+func (x *Layout) GetFormat() Format {
+	if x != nil {
+		return x.Format
+	}
+	return Format_PARQUET
+}
+
+func (x *Layout) GetReading() []byte {
+	if x != nil {
+		return x.Reading
 	}
 	return nil
 }
@@ -1602,20 +2139,30 @@ type Split struct {
 	FileRows int64 `protobuf:"varint,6,opt,name=file_rows,json=fileRows,proto3" json:"file_rows,omitempty"`
 	Bytes    int64 `protobuf:"varint,7,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	Layout   int32 `protobuf:"varint,8,opt,name=layout,proto3" json:"layout,omitempty"`
-	// The values of the partition columns, by name. One that is absent is NULL.
+	// The values of the partition columns, by name. One that is absent is NULL. For
+	// Iceberg they are SQL, by field id, and stand in only for a field that the file lacks.
 	Partition map[string]string `protobuf:"bytes,9,rep,name=partition,proto3" json:"partition,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The task leaves out this many rows at each end. The cache takes all.
 	SkipHead int64 `protobuf:"varint,10,opt,name=skip_head,json=skipHead,proto3" json:"skip_head,omitempty"`
 	SkipTail int64 `protobuf:"varint,11,opt,name=skip_tail,json=skipTail,proto3" json:"skip_tail,omitempty"`
 	// The source cannot be read in part.
-	Indivisible   bool `protobuf:"varint,12,opt,name=indivisible,proto3" json:"indivisible,omitempty"`
+	Indivisible bool  `protobuf:"varint,12,opt,name=indivisible,proto3" json:"indivisible,omitempty"`
+	FileBytes   int64 `protobuf:"varint,13,opt,name=file_bytes,json=fileBytes,proto3" json:"file_bytes,omitempty"`
+	// A digest of whatever the rows depend on besides the file: how it is read, and its deletes.
+	Reading string `protobuf:"bytes,14,opt,name=reading,proto3" json:"reading,omitempty"`
+	// With these, rows is only an upper bound.
+	Deletes []*Delete `protobuf:"bytes,15,rep,name=deletes,proto3" json:"deletes,omitempty"`
+	// Whom to ask for the file's bytes before the store, in order.
+	Peers []*Peer `protobuf:"bytes,16,rep,name=peers,proto3" json:"peers,omitempty"`
+	// The table says which names stand for which ids, for a file that has none.
+	Mapped        bool `protobuf:"varint,17,opt,name=mapped,proto3" json:"mapped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_cluster_proto_msgTypes[22]
+	mi := &file_cluster_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1627,7 +2174,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[22]
+	mi := &file_cluster_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1640,7 +2187,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{22}
+	return file_cluster_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Split) GetPath() string {
@@ -1727,6 +2274,129 @@ func (x *Split) GetIndivisible() bool {
 	return false
 }
 
+func (x *Split) GetFileBytes() int64 {
+	if x != nil {
+		return x.FileBytes
+	}
+	return 0
+}
+
+func (x *Split) GetReading() string {
+	if x != nil {
+		return x.Reading
+	}
+	return ""
+}
+
+func (x *Split) GetDeletes() []*Delete {
+	if x != nil {
+		return x.Deletes
+	}
+	return nil
+}
+
+func (x *Split) GetPeers() []*Peer {
+	if x != nil {
+		return x.Peers
+	}
+	return nil
+}
+
+func (x *Split) GetMapped() bool {
+	if x != nil {
+		return x.Mapped
+	}
+	return false
+}
+
+// A Delete is a file that takes rows out of an Iceberg data file.
+type Delete struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	File  *File                  `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	// If set, it lists values of these fields, each as in Column. Otherwise it lists positions.
+	Fields []string `protobuf:"bytes,2,rep,name=fields,proto3" json:"fields,omitempty"`
+	// The data file's path, as a list of positions spells it.
+	Target string `protobuf:"bytes,3,opt,name=target,proto3" json:"target,omitempty"`
+	// If the length is set, the positions are a bitmap at this place in the file.
+	Offset        int64 `protobuf:"varint,4,opt,name=offset,proto3" json:"offset,omitempty"`
+	Length        int64 `protobuf:"varint,5,opt,name=length,proto3" json:"length,omitempty"`
+	Rows          int64 `protobuf:"varint,6,opt,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Delete) Reset() {
+	*x = Delete{}
+	mi := &file_cluster_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Delete) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Delete) ProtoMessage() {}
+
+func (x *Delete) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Delete.ProtoReflect.Descriptor instead.
+func (*Delete) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *Delete) GetFile() *File {
+	if x != nil {
+		return x.File
+	}
+	return nil
+}
+
+func (x *Delete) GetFields() []string {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+func (x *Delete) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *Delete) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *Delete) GetLength() int64 {
+	if x != nil {
+		return x.Length
+	}
+	return 0
+}
+
+func (x *Delete) GetRows() int64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
 // A Frame has the field numbers of Flight's FlightData, so relaying it copies nothing.
 type Frame struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1738,7 +2408,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_cluster_proto_msgTypes[23]
+	mi := &file_cluster_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1750,7 +2420,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[23]
+	mi := &file_cluster_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1763,7 +2433,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{23}
+	return file_cluster_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Frame) GetDataHeader() []byte {
@@ -1798,13 +2468,16 @@ type NodeStatus struct {
 	ResultsReused       int64                  `protobuf:"varint,14,opt,name=results_reused,json=resultsReused,proto3" json:"results_reused,omitempty"`
 	FragmentCacheBytes  int64                  `protobuf:"varint,15,opt,name=fragment_cache_bytes,json=fragmentCacheBytes,proto3" json:"fragment_cache_bytes,omitempty"`
 	SplitsFromFragments int64                  `protobuf:"varint,16,opt,name=splits_from_fragments,json=splitsFromFragments,proto3" json:"splits_from_fragments,omitempty"`
+	ByteCacheBytes      int64                  `protobuf:"varint,17,opt,name=byte_cache_bytes,json=byteCacheBytes,proto3" json:"byte_cache_bytes,omitempty"`
+	BytesFromStore      int64                  `protobuf:"varint,18,opt,name=bytes_from_store,json=bytesFromStore,proto3" json:"bytes_from_store,omitempty"`
+	BytesFromPeers      int64                  `protobuf:"varint,19,opt,name=bytes_from_peers,json=bytesFromPeers,proto3" json:"bytes_from_peers,omitempty"`
 	unknownFields       protoimpl.UnknownFields
 	sizeCache           protoimpl.SizeCache
 }
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_cluster_proto_msgTypes[24]
+	mi := &file_cluster_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1816,7 +2489,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[24]
+	mi := &file_cluster_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1829,7 +2502,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{24}
+	return file_cluster_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *NodeStatus) GetIncarnation() string {
@@ -1944,12 +2617,33 @@ func (x *NodeStatus) GetSplitsFromFragments() int64 {
 	return 0
 }
 
+func (x *NodeStatus) GetByteCacheBytes() int64 {
+	if x != nil {
+		return x.ByteCacheBytes
+	}
+	return 0
+}
+
+func (x *NodeStatus) GetBytesFromStore() int64 {
+	if x != nil {
+		return x.BytesFromStore
+	}
+	return 0
+}
+
+func (x *NodeStatus) GetBytesFromPeers() int64 {
+	if x != nil {
+		return x.BytesFromPeers
+	}
+	return 0
+}
+
 var File_cluster_proto protoreflect.FileDescriptor
 
 const file_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\rcluster.proto\x12\rroost.cluster\"\a\n" +
-	"\x05Empty\"\x8d\x02\n" +
+	"\x05Empty\"\xac\x02\n" +
 	"\x10HeartbeatRequest\x12\x1b\n" +
 	"\tworker_id\x18\x01 \x01(\tR\bworkerId\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x1a\n" +
@@ -1958,7 +2652,9 @@ const file_cluster_proto_rawDesc = "" +
 	"\x04busy\x18\x05 \x01(\bR\x04busy\x12\x18\n" +
 	"\aleaving\x18\x06 \x01(\bR\aleaving\x121\n" +
 	"\aapplied\x18\a \x01(\v2\x17.roost.cluster.SettingsR\aapplied\x12\x18\n" +
-	"\aqueries\x18\b \x03(\tR\aqueries\"s\n" +
+	"\aqueries\x18\b \x03(\tR\aqueries\x12\x1d\n" +
+	"\n" +
+	"cache_only\x18\t \x01(\bR\tcacheOnly\"s\n" +
 	"\x0eHeartbeatReply\x123\n" +
 	"\bsettings\x18\x01 \x01(\v2\x17.roost.cluster.SettingsR\bsettings\x12\x16\n" +
 	"\x06joined\x18\x02 \x01(\bR\x06joined\x12\x14\n" +
@@ -1969,14 +2665,18 @@ const file_cluster_proto_rawDesc = "" +
 	"\n" +
 	"token_salt\x18\x03 \x01(\fR\ttokenSalt\x12\x18\n" +
 	"\arelease\x18\x04 \x01(\tR\arelease\x12)\n" +
-	"\x10heartbeat_micros\x18\x05 \x01(\x03R\x0fheartbeatMicros\"I\n" +
+	"\x10heartbeat_micros\x18\x05 \x01(\x03R\x0fheartbeatMicros\"\x85\x01\n" +
 	"\x04Root\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x17\n" +
 	"\ais_file\x18\x02 \x01(\bR\x06isFile\x12\x14\n" +
-	"\x05inode\x18\x03 \x01(\x04R\x05inode\">\n" +
+	"\x05inode\x18\x03 \x01(\x04R\x05inode\x12\x1e\n" +
+	"\n" +
+	"parameters\x18\x04 \x01(\tR\n" +
+	"parameters\x12\x1a\n" +
+	"\bunlisted\x18\x05 \x01(\bR\bunlisted\">\n" +
 	"\fLogInRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1a\n" +
-	"\bpassword\x18\x02 \x01(\tR\bpassword\"\x85\x05\n" +
+	"\bpassword\x18\x02 \x01(\tR\bpassword\"\xa3\x05\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04text\x18\x02 \x03(\tR\x04text\x12\x14\n" +
@@ -2001,7 +2701,8 @@ const file_cluster_proto_rawDesc = "" +
 	"result_key\x18\x11 \x01(\tR\tresultKey\x123\n" +
 	"\bfragment\x18\x12 \x01(\v2\x17.roost.cluster.FragmentR\bfragment\x12\x16\n" +
 	"\x06tables\x18\x13 \x03(\tR\x06tables\x12)\n" +
-	"\x05first\x18\x14 \x01(\v2\x13.roost.cluster.TaskR\x05first\"2\n" +
+	"\x05first\x18\x14 \x01(\v2\x13.roost.cluster.TaskR\x05first\x12\x1c\n" +
+	"\tunchecked\x18\x15 \x01(\bR\tunchecked\"2\n" +
 	"\bFragment\x12\x12\n" +
 	"\x04slot\x18\x01 \x01(\x05R\x04slot\x12\x12\n" +
 	"\x04keys\x18\x02 \x03(\tR\x04keys\"\x85\x01\n" +
@@ -2023,10 +2724,41 @@ const file_cluster_proto_rawDesc = "" +
 	"\bquery_id\x18\x01 \x01(\tR\aqueryId\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x1b\n" +
 	"\tworker_id\x18\x03 \x01(\tR\bworkerId\x12\x1a\n" +
-	"\blocation\x18\x04 \x01(\tR\blocation\"u\n" +
+	"\blocation\x18\x04 \x01(\tR\blocation\"\xa8\x01\n" +
 	"\fFetchRequest\x12-\n" +
 	"\x06output\x18\x01 \x01(\v2\x15.roost.cluster.OutputR\x06output\x126\n" +
-	"\tselection\x18\x02 \x01(\v2\x18.roost.cluster.SelectionR\tselection\"\xe1\x01\n" +
+	"\tselection\x18\x02 \x01(\v2\x18.roost.cluster.SelectionR\tselection\x121\n" +
+	"\x05bytes\x18\x03 \x01(\v2\x1b.roost.cluster.BytesRequestR\x05bytes\"\x97\x01\n" +
+	"\fBytesRequest\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\tR\x05table\x12\x14\n" +
+	"\x05quota\x18\x02 \x01(\x03R\x05quota\x12'\n" +
+	"\x04file\x18\x03 \x01(\v2\x13.roost.cluster.FileR\x04file\x12\x18\n" +
+	"\aoffsets\x18\x04 \x03(\x03R\aoffsets\x12\x18\n" +
+	"\alengths\x18\x05 \x03(\x03R\alengths\"H\n" +
+	"\x04File\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\x12\x12\n" +
+	"\x04size\x18\x03 \x01(\x03R\x04size\"?\n" +
+	"\x04Peer\x12\x1b\n" +
+	"\tworker_id\x18\x01 \x01(\tR\bworkerId\x12\x1a\n" +
+	"\blocation\x18\x02 \x01(\tR\blocation\"\x94\x02\n" +
+	"\x0eSummaryRequest\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\tR\x05table\x12\x14\n" +
+	"\x05quota\x18\x02 \x01(\x03R\x05quota\x12'\n" +
+	"\x04file\x18\x03 \x01(\v2\x13.roost.cluster.FileR\x04file\x12)\n" +
+	"\x05peers\x18\x04 \x03(\v2\x13.roost.cluster.PeerR\x05peers\x12-\n" +
+	"\x06format\x18\x05 \x01(\x0e2\x15.roost.cluster.FormatR\x06format\x12\x18\n" +
+	"\aoptions\x18\x06 \x01(\fR\aoptions\x12\x1f\n" +
+	"\vsplit_bytes\x18\a \x01(\x03R\n" +
+	"splitBytes\x12\x18\n" +
+	"\asettled\x18\b \x01(\bR\asettled\"#\n" +
+	"\aSummary\x12\x18\n" +
+	"\aencoded\x18\x01 \x01(\fR\aencoded\"@\n" +
+	"\bVersions\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\tR\x05table\x12\x1e\n" +
+	"\n" +
+	"identities\x18\x02 \x03(\tR\n" +
+	"identities\"\xe1\x01\n" +
 	"\x06Report\x12$\n" +
 	"\x0elost_worker_id\x18\x01 \x01(\tR\flostWorkerId\x12\x12\n" +
 	"\x04rows\x18\x02 \x01(\x03R\x04rows\x12\x14\n" +
@@ -2052,7 +2784,7 @@ const file_cluster_proto_rawDesc = "" +
 	"\aTaskRef\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"&\n" +
 	"\bTableRef\x12\x1a\n" +
-	"\blocation\x18\x01 \x01(\tR\blocation\"\xfe\x01\n" +
+	"\blocation\x18\x01 \x01(\tR\blocation\"\x94\x02\n" +
 	"\x04Scan\x12\x1a\n" +
 	"\blocation\x18\x01 \x01(\tR\blocation\x12/\n" +
 	"\acolumns\x18\x02 \x03(\v2\x15.roost.cluster.ColumnR\acolumns\x12/\n" +
@@ -2060,16 +2792,21 @@ const file_cluster_proto_rawDesc = "" +
 	"\x06splits\x18\x04 \x03(\v2\x14.roost.cluster.SplitR\x06splits\x12\x16\n" +
 	"\x06needed\x18\x05 \x03(\x05R\x06needed\x12\x1c\n" +
 	"\tcacheable\x18\x06 \x01(\x05R\tcacheable\x12\x14\n" +
-	"\x05shown\x18\a \x03(\x05R\x05shown\"\x85\x01\n" +
+	"\x05shown\x18\a \x03(\x05R\x05shown\x12\x14\n" +
+	"\x05quota\x18\b \x01(\x03R\x05quota\"\xb5\x01\n" +
 	"\x06Column\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x1c\n" +
 	"\tpartition\x18\x03 \x01(\bR\tpartition\x12\x14\n" +
 	"\x05bytes\x18\x04 \x01(\x03R\x05bytes\x12\x1f\n" +
 	"\vmixed_zones\x18\x05 \x01(\bR\n" +
-	"mixedZones\"9\n" +
+	"mixedZones\x12\x14\n" +
+	"\x05field\x18\x06 \x01(\tR\x05field\x12\x18\n" +
+	"\aproblem\x18\a \x01(\tR\aproblem\"\x82\x01\n" +
 	"\x06Layout\x12/\n" +
-	"\acolumns\x18\x01 \x03(\v2\x15.roost.cluster.ColumnR\acolumns\"\xa8\x03\n" +
+	"\acolumns\x18\x01 \x03(\v2\x15.roost.cluster.ColumnR\acolumns\x12-\n" +
+	"\x06format\x18\x02 \x01(\x0e2\x15.roost.cluster.FormatR\x06format\x12\x18\n" +
+	"\areading\x18\x03 \x01(\fR\areading\"\xd5\x04\n" +
 	"\x05Split\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x18\n" +
@@ -2083,14 +2820,27 @@ const file_cluster_proto_rawDesc = "" +
 	"\tskip_head\x18\n" +
 	" \x01(\x03R\bskipHead\x12\x1b\n" +
 	"\tskip_tail\x18\v \x01(\x03R\bskipTail\x12 \n" +
-	"\vindivisible\x18\f \x01(\bR\vindivisible\x1a<\n" +
+	"\vindivisible\x18\f \x01(\bR\vindivisible\x12\x1d\n" +
+	"\n" +
+	"file_bytes\x18\r \x01(\x03R\tfileBytes\x12\x18\n" +
+	"\areading\x18\x0e \x01(\tR\areading\x12/\n" +
+	"\adeletes\x18\x0f \x03(\v2\x15.roost.cluster.DeleteR\adeletes\x12)\n" +
+	"\x05peers\x18\x10 \x03(\v2\x13.roost.cluster.PeerR\x05peers\x12\x16\n" +
+	"\x06mapped\x18\x11 \x01(\bR\x06mapped\x1a<\n" +
 	"\x0ePartitionEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"F\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa5\x01\n" +
+	"\x06Delete\x12'\n" +
+	"\x04file\x18\x01 \x01(\v2\x13.roost.cluster.FileR\x04file\x12\x16\n" +
+	"\x06fields\x18\x02 \x03(\tR\x06fields\x12\x16\n" +
+	"\x06target\x18\x03 \x01(\tR\x06target\x12\x16\n" +
+	"\x06offset\x18\x04 \x01(\x03R\x06offset\x12\x16\n" +
+	"\x06length\x18\x05 \x01(\x03R\x06length\x12\x12\n" +
+	"\x04rows\x18\x06 \x01(\x03R\x04rows\"F\n" +
 	"\x05Frame\x12\x1f\n" +
 	"\vdata_header\x18\x02 \x01(\fR\n" +
 	"dataHeader\x12\x1c\n" +
-	"\tdata_body\x18\xe8\a \x01(\fR\bdataBody\"\x86\x05\n" +
+	"\tdata_body\x18\xe8\a \x01(\fR\bdataBody\"\x84\x06\n" +
 	"\n" +
 	"NodeStatus\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12#\n" +
@@ -2111,17 +2861,28 @@ const file_cluster_proto_rawDesc = "" +
 	"\x12result_cache_bytes\x18\r \x01(\x03R\x10resultCacheBytes\x12%\n" +
 	"\x0eresults_reused\x18\x0e \x01(\x03R\rresultsReused\x120\n" +
 	"\x14fragment_cache_bytes\x18\x0f \x01(\x03R\x12fragmentCacheBytes\x122\n" +
-	"\x15splits_from_fragments\x18\x10 \x01(\x03R\x13splitsFromFragments2\x96\x01\n" +
+	"\x15splits_from_fragments\x18\x10 \x01(\x03R\x13splitsFromFragments\x12(\n" +
+	"\x10byte_cache_bytes\x18\x11 \x01(\x03R\x0ebyteCacheBytes\x12(\n" +
+	"\x10bytes_from_store\x18\x12 \x01(\x03R\x0ebytesFromStore\x12(\n" +
+	"\x10bytes_from_peers\x18\x13 \x01(\x03R\x0ebytesFromPeers*@\n" +
+	"\x06Format\x12\v\n" +
+	"\aPARQUET\x10\x00\x12\a\n" +
+	"\x03CSV\x10\x01\x12\b\n" +
+	"\x04JSON\x10\x02\x12\t\n" +
+	"\x05ARROW\x10\x03\x12\v\n" +
+	"\aICEBERG\x10\x042\xd4\x01\n" +
 	"\vCoordinator\x12K\n" +
 	"\tHeartbeat\x12\x1f.roost.cluster.HeartbeatRequest\x1a\x1d.roost.cluster.HeartbeatReply\x12:\n" +
-	"\x05LogIn\x12\x1b.roost.cluster.LogInRequest\x1a\x14.roost.cluster.Empty2\xc2\x03\n" +
+	"\x05LogIn\x12\x1b.roost.cluster.LogInRequest\x1a\x14.roost.cluster.Empty\x12<\n" +
+	"\bOutdated\x12\x17.roost.cluster.Versions\x1a\x17.roost.cluster.Versions2\x86\x04\n" +
 	"\x06Worker\x123\n" +
 	"\x03Run\x12\x13.roost.cluster.Task\x1a\x15.roost.cluster.Report0\x01\x123\n" +
 	"\x05Start\x12\x13.roost.cluster.Task\x1a\x15.roost.cluster.Report\x128\n" +
 	"\aRelease\x12\x17.roost.cluster.QueryRef\x1a\x14.roost.cluster.Empty\x126\n" +
 	"\x04Read\x12\x16.roost.cluster.TaskRef\x1a\x14.roost.cluster.Frame0\x01\x126\n" +
 	"\x06Cancel\x12\x16.roost.cluster.TaskRef\x1a\x14.roost.cluster.Empty\x121\n" +
-	"\x04Warm\x12\x13.roost.cluster.Scan\x1a\x14.roost.cluster.Empty\x126\n" +
+	"\x04Warm\x12\x13.roost.cluster.Scan\x1a\x14.roost.cluster.Empty\x12B\n" +
+	"\tSummarize\x12\x1d.roost.cluster.SummaryRequest\x1a\x16.roost.cluster.Summary\x126\n" +
 	"\x05Flush\x12\x17.roost.cluster.TableRef\x1a\x14.roost.cluster.Empty\x129\n" +
 	"\x06Status\x12\x14.roost.cluster.Empty\x1a\x19.roost.cluster.NodeStatusB/Z-github.com/roost-sql/roost/internal/clusterpbb\x06proto3"
 
@@ -2137,80 +2898,102 @@ func file_cluster_proto_rawDescGZIP() []byte {
 	return file_cluster_proto_rawDescData
 }
 
-var file_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_cluster_proto_goTypes = []any{
-	(*Empty)(nil),            // 0: roost.cluster.Empty
-	(*HeartbeatRequest)(nil), // 1: roost.cluster.HeartbeatRequest
-	(*HeartbeatReply)(nil),   // 2: roost.cluster.HeartbeatReply
-	(*Settings)(nil),         // 3: roost.cluster.Settings
-	(*Root)(nil),             // 4: roost.cluster.Root
-	(*LogInRequest)(nil),     // 5: roost.cluster.LogInRequest
-	(*Task)(nil),             // 6: roost.cluster.Task
-	(*Fragment)(nil),         // 7: roost.cluster.Fragment
-	(*Input)(nil),            // 8: roost.cluster.Input
-	(*Exchange)(nil),         // 9: roost.cluster.Exchange
-	(*Selection)(nil),        // 10: roost.cluster.Selection
-	(*Output)(nil),           // 11: roost.cluster.Output
-	(*FetchRequest)(nil),     // 12: roost.cluster.FetchRequest
-	(*Report)(nil),           // 13: roost.cluster.Report
-	(*InputReport)(nil),      // 14: roost.cluster.InputReport
-	(*QueryRef)(nil),         // 15: roost.cluster.QueryRef
-	(*Context)(nil),          // 16: roost.cluster.Context
-	(*TaskRef)(nil),          // 17: roost.cluster.TaskRef
-	(*TableRef)(nil),         // 18: roost.cluster.TableRef
-	(*Scan)(nil),             // 19: roost.cluster.Scan
-	(*Column)(nil),           // 20: roost.cluster.Column
-	(*Layout)(nil),           // 21: roost.cluster.Layout
-	(*Split)(nil),            // 22: roost.cluster.Split
-	(*Frame)(nil),            // 23: roost.cluster.Frame
-	(*NodeStatus)(nil),       // 24: roost.cluster.NodeStatus
-	nil,                      // 25: roost.cluster.Split.PartitionEntry
+	(Format)(0),              // 0: roost.cluster.Format
+	(*Empty)(nil),            // 1: roost.cluster.Empty
+	(*HeartbeatRequest)(nil), // 2: roost.cluster.HeartbeatRequest
+	(*HeartbeatReply)(nil),   // 3: roost.cluster.HeartbeatReply
+	(*Settings)(nil),         // 4: roost.cluster.Settings
+	(*Root)(nil),             // 5: roost.cluster.Root
+	(*LogInRequest)(nil),     // 6: roost.cluster.LogInRequest
+	(*Task)(nil),             // 7: roost.cluster.Task
+	(*Fragment)(nil),         // 8: roost.cluster.Fragment
+	(*Input)(nil),            // 9: roost.cluster.Input
+	(*Exchange)(nil),         // 10: roost.cluster.Exchange
+	(*Selection)(nil),        // 11: roost.cluster.Selection
+	(*Output)(nil),           // 12: roost.cluster.Output
+	(*FetchRequest)(nil),     // 13: roost.cluster.FetchRequest
+	(*BytesRequest)(nil),     // 14: roost.cluster.BytesRequest
+	(*File)(nil),             // 15: roost.cluster.File
+	(*Peer)(nil),             // 16: roost.cluster.Peer
+	(*SummaryRequest)(nil),   // 17: roost.cluster.SummaryRequest
+	(*Summary)(nil),          // 18: roost.cluster.Summary
+	(*Versions)(nil),         // 19: roost.cluster.Versions
+	(*Report)(nil),           // 20: roost.cluster.Report
+	(*InputReport)(nil),      // 21: roost.cluster.InputReport
+	(*QueryRef)(nil),         // 22: roost.cluster.QueryRef
+	(*Context)(nil),          // 23: roost.cluster.Context
+	(*TaskRef)(nil),          // 24: roost.cluster.TaskRef
+	(*TableRef)(nil),         // 25: roost.cluster.TableRef
+	(*Scan)(nil),             // 26: roost.cluster.Scan
+	(*Column)(nil),           // 27: roost.cluster.Column
+	(*Layout)(nil),           // 28: roost.cluster.Layout
+	(*Split)(nil),            // 29: roost.cluster.Split
+	(*Delete)(nil),           // 30: roost.cluster.Delete
+	(*Frame)(nil),            // 31: roost.cluster.Frame
+	(*NodeStatus)(nil),       // 32: roost.cluster.NodeStatus
+	nil,                      // 33: roost.cluster.Split.PartitionEntry
 }
 var file_cluster_proto_depIdxs = []int32{
-	3,  // 0: roost.cluster.HeartbeatRequest.applied:type_name -> roost.cluster.Settings
-	3,  // 1: roost.cluster.HeartbeatReply.settings:type_name -> roost.cluster.Settings
-	4,  // 2: roost.cluster.Settings.roots:type_name -> roost.cluster.Root
-	8,  // 3: roost.cluster.Task.inputs:type_name -> roost.cluster.Input
-	16, // 4: roost.cluster.Task.context:type_name -> roost.cluster.Context
-	7,  // 5: roost.cluster.Task.fragment:type_name -> roost.cluster.Fragment
-	6,  // 6: roost.cluster.Task.first:type_name -> roost.cluster.Task
-	19, // 7: roost.cluster.Input.scan:type_name -> roost.cluster.Scan
-	9,  // 8: roost.cluster.Input.exchange:type_name -> roost.cluster.Exchange
-	10, // 9: roost.cluster.Exchange.selection:type_name -> roost.cluster.Selection
-	11, // 10: roost.cluster.Exchange.outputs:type_name -> roost.cluster.Output
-	11, // 11: roost.cluster.FetchRequest.output:type_name -> roost.cluster.Output
-	10, // 12: roost.cluster.FetchRequest.selection:type_name -> roost.cluster.Selection
-	14, // 13: roost.cluster.Report.inputs:type_name -> roost.cluster.InputReport
-	20, // 14: roost.cluster.Scan.columns:type_name -> roost.cluster.Column
-	21, // 15: roost.cluster.Scan.layouts:type_name -> roost.cluster.Layout
-	22, // 16: roost.cluster.Scan.splits:type_name -> roost.cluster.Split
-	20, // 17: roost.cluster.Layout.columns:type_name -> roost.cluster.Column
-	25, // 18: roost.cluster.Split.partition:type_name -> roost.cluster.Split.PartitionEntry
-	1,  // 19: roost.cluster.Coordinator.Heartbeat:input_type -> roost.cluster.HeartbeatRequest
-	5,  // 20: roost.cluster.Coordinator.LogIn:input_type -> roost.cluster.LogInRequest
-	6,  // 21: roost.cluster.Worker.Run:input_type -> roost.cluster.Task
-	6,  // 22: roost.cluster.Worker.Start:input_type -> roost.cluster.Task
-	15, // 23: roost.cluster.Worker.Release:input_type -> roost.cluster.QueryRef
-	17, // 24: roost.cluster.Worker.Read:input_type -> roost.cluster.TaskRef
-	17, // 25: roost.cluster.Worker.Cancel:input_type -> roost.cluster.TaskRef
-	19, // 26: roost.cluster.Worker.Warm:input_type -> roost.cluster.Scan
-	18, // 27: roost.cluster.Worker.Flush:input_type -> roost.cluster.TableRef
-	0,  // 28: roost.cluster.Worker.Status:input_type -> roost.cluster.Empty
-	2,  // 29: roost.cluster.Coordinator.Heartbeat:output_type -> roost.cluster.HeartbeatReply
-	0,  // 30: roost.cluster.Coordinator.LogIn:output_type -> roost.cluster.Empty
-	13, // 31: roost.cluster.Worker.Run:output_type -> roost.cluster.Report
-	13, // 32: roost.cluster.Worker.Start:output_type -> roost.cluster.Report
-	0,  // 33: roost.cluster.Worker.Release:output_type -> roost.cluster.Empty
-	23, // 34: roost.cluster.Worker.Read:output_type -> roost.cluster.Frame
-	0,  // 35: roost.cluster.Worker.Cancel:output_type -> roost.cluster.Empty
-	0,  // 36: roost.cluster.Worker.Warm:output_type -> roost.cluster.Empty
-	0,  // 37: roost.cluster.Worker.Flush:output_type -> roost.cluster.Empty
-	24, // 38: roost.cluster.Worker.Status:output_type -> roost.cluster.NodeStatus
-	29, // [29:39] is the sub-list for method output_type
-	19, // [19:29] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	4,  // 0: roost.cluster.HeartbeatRequest.applied:type_name -> roost.cluster.Settings
+	4,  // 1: roost.cluster.HeartbeatReply.settings:type_name -> roost.cluster.Settings
+	5,  // 2: roost.cluster.Settings.roots:type_name -> roost.cluster.Root
+	9,  // 3: roost.cluster.Task.inputs:type_name -> roost.cluster.Input
+	23, // 4: roost.cluster.Task.context:type_name -> roost.cluster.Context
+	8,  // 5: roost.cluster.Task.fragment:type_name -> roost.cluster.Fragment
+	7,  // 6: roost.cluster.Task.first:type_name -> roost.cluster.Task
+	26, // 7: roost.cluster.Input.scan:type_name -> roost.cluster.Scan
+	10, // 8: roost.cluster.Input.exchange:type_name -> roost.cluster.Exchange
+	11, // 9: roost.cluster.Exchange.selection:type_name -> roost.cluster.Selection
+	12, // 10: roost.cluster.Exchange.outputs:type_name -> roost.cluster.Output
+	12, // 11: roost.cluster.FetchRequest.output:type_name -> roost.cluster.Output
+	11, // 12: roost.cluster.FetchRequest.selection:type_name -> roost.cluster.Selection
+	14, // 13: roost.cluster.FetchRequest.bytes:type_name -> roost.cluster.BytesRequest
+	15, // 14: roost.cluster.BytesRequest.file:type_name -> roost.cluster.File
+	15, // 15: roost.cluster.SummaryRequest.file:type_name -> roost.cluster.File
+	16, // 16: roost.cluster.SummaryRequest.peers:type_name -> roost.cluster.Peer
+	0,  // 17: roost.cluster.SummaryRequest.format:type_name -> roost.cluster.Format
+	21, // 18: roost.cluster.Report.inputs:type_name -> roost.cluster.InputReport
+	27, // 19: roost.cluster.Scan.columns:type_name -> roost.cluster.Column
+	28, // 20: roost.cluster.Scan.layouts:type_name -> roost.cluster.Layout
+	29, // 21: roost.cluster.Scan.splits:type_name -> roost.cluster.Split
+	27, // 22: roost.cluster.Layout.columns:type_name -> roost.cluster.Column
+	0,  // 23: roost.cluster.Layout.format:type_name -> roost.cluster.Format
+	33, // 24: roost.cluster.Split.partition:type_name -> roost.cluster.Split.PartitionEntry
+	30, // 25: roost.cluster.Split.deletes:type_name -> roost.cluster.Delete
+	16, // 26: roost.cluster.Split.peers:type_name -> roost.cluster.Peer
+	15, // 27: roost.cluster.Delete.file:type_name -> roost.cluster.File
+	2,  // 28: roost.cluster.Coordinator.Heartbeat:input_type -> roost.cluster.HeartbeatRequest
+	6,  // 29: roost.cluster.Coordinator.LogIn:input_type -> roost.cluster.LogInRequest
+	19, // 30: roost.cluster.Coordinator.Outdated:input_type -> roost.cluster.Versions
+	7,  // 31: roost.cluster.Worker.Run:input_type -> roost.cluster.Task
+	7,  // 32: roost.cluster.Worker.Start:input_type -> roost.cluster.Task
+	22, // 33: roost.cluster.Worker.Release:input_type -> roost.cluster.QueryRef
+	24, // 34: roost.cluster.Worker.Read:input_type -> roost.cluster.TaskRef
+	24, // 35: roost.cluster.Worker.Cancel:input_type -> roost.cluster.TaskRef
+	26, // 36: roost.cluster.Worker.Warm:input_type -> roost.cluster.Scan
+	17, // 37: roost.cluster.Worker.Summarize:input_type -> roost.cluster.SummaryRequest
+	25, // 38: roost.cluster.Worker.Flush:input_type -> roost.cluster.TableRef
+	1,  // 39: roost.cluster.Worker.Status:input_type -> roost.cluster.Empty
+	3,  // 40: roost.cluster.Coordinator.Heartbeat:output_type -> roost.cluster.HeartbeatReply
+	1,  // 41: roost.cluster.Coordinator.LogIn:output_type -> roost.cluster.Empty
+	19, // 42: roost.cluster.Coordinator.Outdated:output_type -> roost.cluster.Versions
+	20, // 43: roost.cluster.Worker.Run:output_type -> roost.cluster.Report
+	20, // 44: roost.cluster.Worker.Start:output_type -> roost.cluster.Report
+	1,  // 45: roost.cluster.Worker.Release:output_type -> roost.cluster.Empty
+	31, // 46: roost.cluster.Worker.Read:output_type -> roost.cluster.Frame
+	1,  // 47: roost.cluster.Worker.Cancel:output_type -> roost.cluster.Empty
+	1,  // 48: roost.cluster.Worker.Warm:output_type -> roost.cluster.Empty
+	18, // 49: roost.cluster.Worker.Summarize:output_type -> roost.cluster.Summary
+	1,  // 50: roost.cluster.Worker.Flush:output_type -> roost.cluster.Empty
+	32, // 51: roost.cluster.Worker.Status:output_type -> roost.cluster.NodeStatus
+	40, // [40:52] is the sub-list for method output_type
+	28, // [28:40] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_cluster_proto_init() }
@@ -2223,13 +3006,14 @@ func file_cluster_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_proto_rawDesc), len(file_cluster_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   26,
+			NumEnums:      1,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   2,
 		},
 		GoTypes:           file_cluster_proto_goTypes,
 		DependencyIndexes: file_cluster_proto_depIdxs,
+		EnumInfos:         file_cluster_proto_enumTypes,
 		MessageInfos:      file_cluster_proto_msgTypes,
 	}.Build()
 	File_cluster_proto = out.File

@@ -24,6 +24,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Coordinator_Heartbeat_FullMethodName = "/roost.cluster.Coordinator/Heartbeat"
 	Coordinator_LogIn_FullMethodName     = "/roost.cluster.Coordinator/LogIn"
+	Coordinator_Outdated_FullMethodName  = "/roost.cluster.Coordinator/Outdated"
 )
 
 // CoordinatorClient is the client API for Coordinator service.
@@ -34,6 +35,8 @@ type CoordinatorClient interface {
 	Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatReply, error)
 	// LogIn checks a password that a client gave to a worker, as JDBC does.
 	LogIn(ctx context.Context, in *LogInRequest, opts ...grpc.CallOption) (*Empty, error)
+	// Outdated returns those of the versions that the table's last snapshot does not have.
+	Outdated(ctx context.Context, in *Versions, opts ...grpc.CallOption) (*Versions, error)
 }
 
 type coordinatorClient struct {
@@ -64,6 +67,16 @@ func (c *coordinatorClient) LogIn(ctx context.Context, in *LogInRequest, opts ..
 	return out, nil
 }
 
+func (c *coordinatorClient) Outdated(ctx context.Context, in *Versions, opts ...grpc.CallOption) (*Versions, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Versions)
+	err := c.cc.Invoke(ctx, Coordinator_Outdated_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // CoordinatorServer is the server API for Coordinator service.
 // All implementations must embed UnimplementedCoordinatorServer
 // for forward compatibility.
@@ -72,6 +85,8 @@ type CoordinatorServer interface {
 	Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatReply, error)
 	// LogIn checks a password that a client gave to a worker, as JDBC does.
 	LogIn(context.Context, *LogInRequest) (*Empty, error)
+	// Outdated returns those of the versions that the table's last snapshot does not have.
+	Outdated(context.Context, *Versions) (*Versions, error)
 	mustEmbedUnimplementedCoordinatorServer()
 }
 
@@ -87,6 +102,9 @@ func (UnimplementedCoordinatorServer) Heartbeat(context.Context, *HeartbeatReque
 }
 func (UnimplementedCoordinatorServer) LogIn(context.Context, *LogInRequest) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method LogIn not implemented")
+}
+func (UnimplementedCoordinatorServer) Outdated(context.Context, *Versions) (*Versions, error) {
+	return nil, status.Error(codes.Unimplemented, "method Outdated not implemented")
 }
 func (UnimplementedCoordinatorServer) mustEmbedUnimplementedCoordinatorServer() {}
 func (UnimplementedCoordinatorServer) testEmbeddedByValue()                     {}
@@ -145,6 +163,24 @@ func _Coordinator_LogIn_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Coordinator_Outdated_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Versions)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServer).Outdated(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Coordinator_Outdated_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServer).Outdated(ctx, req.(*Versions))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Coordinator_ServiceDesc is the grpc.ServiceDesc for Coordinator service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -160,20 +196,25 @@ var Coordinator_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "LogIn",
 			Handler:    _Coordinator_LogIn_Handler,
 		},
+		{
+			MethodName: "Outdated",
+			Handler:    _Coordinator_Outdated_Handler,
+		},
 	},
 	Streams:  []grpc.StreamDesc{},
 	Metadata: "cluster.proto",
 }
 
 const (
-	Worker_Run_FullMethodName     = "/roost.cluster.Worker/Run"
-	Worker_Start_FullMethodName   = "/roost.cluster.Worker/Start"
-	Worker_Release_FullMethodName = "/roost.cluster.Worker/Release"
-	Worker_Read_FullMethodName    = "/roost.cluster.Worker/Read"
-	Worker_Cancel_FullMethodName  = "/roost.cluster.Worker/Cancel"
-	Worker_Warm_FullMethodName    = "/roost.cluster.Worker/Warm"
-	Worker_Flush_FullMethodName   = "/roost.cluster.Worker/Flush"
-	Worker_Status_FullMethodName  = "/roost.cluster.Worker/Status"
+	Worker_Run_FullMethodName       = "/roost.cluster.Worker/Run"
+	Worker_Start_FullMethodName     = "/roost.cluster.Worker/Start"
+	Worker_Release_FullMethodName   = "/roost.cluster.Worker/Release"
+	Worker_Read_FullMethodName      = "/roost.cluster.Worker/Read"
+	Worker_Cancel_FullMethodName    = "/roost.cluster.Worker/Cancel"
+	Worker_Warm_FullMethodName      = "/roost.cluster.Worker/Warm"
+	Worker_Summarize_FullMethodName = "/roost.cluster.Worker/Summarize"
+	Worker_Flush_FullMethodName     = "/roost.cluster.Worker/Flush"
+	Worker_Status_FullMethodName    = "/roost.cluster.Worker/Status"
 )
 
 // WorkerClient is the client API for Worker service.
@@ -194,6 +235,8 @@ type WorkerClient interface {
 	Cancel(ctx context.Context, in *TaskRef, opts ...grpc.CallOption) (*Empty, error)
 	// Warm returns when the scan's splits are in the column cache.
 	Warm(ctx context.Context, in *Scan, opts ...grpc.CallOption) (*Empty, error)
+	// Summarize reads a file that has no footer to tell its columns and rows.
+	Summarize(ctx context.Context, in *SummaryRequest, opts ...grpc.CallOption) (*Summary, error)
 	// Flush drops a table from the caches.
 	Flush(ctx context.Context, in *TableRef, opts ...grpc.CallOption) (*Empty, error)
 	Status(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*NodeStatus, error)
@@ -285,6 +328,16 @@ func (c *workerClient) Warm(ctx context.Context, in *Scan, opts ...grpc.CallOpti
 	return out, nil
 }
 
+func (c *workerClient) Summarize(ctx context.Context, in *SummaryRequest, opts ...grpc.CallOption) (*Summary, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Summary)
+	err := c.cc.Invoke(ctx, Worker_Summarize_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *workerClient) Flush(ctx context.Context, in *TableRef, opts ...grpc.CallOption) (*Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Empty)
@@ -323,6 +376,8 @@ type WorkerServer interface {
 	Cancel(context.Context, *TaskRef) (*Empty, error)
 	// Warm returns when the scan's splits are in the column cache.
 	Warm(context.Context, *Scan) (*Empty, error)
+	// Summarize reads a file that has no footer to tell its columns and rows.
+	Summarize(context.Context, *SummaryRequest) (*Summary, error)
 	// Flush drops a table from the caches.
 	Flush(context.Context, *TableRef) (*Empty, error)
 	Status(context.Context, *Empty) (*NodeStatus, error)
@@ -353,6 +408,9 @@ func (UnimplementedWorkerServer) Cancel(context.Context, *TaskRef) (*Empty, erro
 }
 func (UnimplementedWorkerServer) Warm(context.Context, *Scan) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Warm not implemented")
+}
+func (UnimplementedWorkerServer) Summarize(context.Context, *SummaryRequest) (*Summary, error) {
+	return nil, status.Error(codes.Unimplemented, "method Summarize not implemented")
 }
 func (UnimplementedWorkerServer) Flush(context.Context, *TableRef) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Flush not implemented")
@@ -475,6 +533,24 @@ func _Worker_Warm_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Worker_Summarize_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SummaryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkerServer).Summarize(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Worker_Summarize_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkerServer).Summarize(ctx, req.(*SummaryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Worker_Flush_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(TableRef)
 	if err := dec(in); err != nil {
@@ -533,6 +609,10 @@ var Worker_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Warm",
 			Handler:    _Worker_Warm_Handler,
+		},
+		{
+			MethodName: "Summarize",
+			Handler:    _Worker_Summarize_Handler,
 		},
 		{
 			MethodName: "Flush",

@@ -6,10 +6,18 @@ package clusterpb
 import (
 	"slices"
 	"strconv"
+
+	"github.com/roost-sql/roost/internal/fault"
 )
 
 // Location names a split's place, whatever the file's version.
 func (s *Split) Location() string { return s.Path + "#" + strconv.FormatInt(s.FirstRow, 10) }
+
+// Identity is the same for two splits only if their files give the same rows.
+func (s *Split) Identity() string { return s.Path + " " + s.Version + " " + s.Reading }
+
+// File is the one that the split is in.
+func (s *Split) File() *File { return &File{Path: s.Path, Version: s.Version, Size: s.FileBytes} }
 
 // Span returns the rows of its file that a task reads: from first up to end.
 func (s *Split) Span() (first, end int64) {
@@ -32,7 +40,7 @@ func Settled(splits []*Split) bool {
 // With returns a scan of the same table that reads other splits.
 func (s *Scan) With(splits []*Split, cacheable int) *Scan {
 	return &Scan{
-		Location: s.Location, Columns: s.Columns, Layouts: s.Layouts, Needed: s.Needed, Shown: s.Shown,
+		Location: s.Location, Columns: s.Columns, Layouts: s.Layouts, Needed: s.Needed, Shown: s.Shown, Quota: s.Quota,
 		Splits: splits, Cacheable: int32(cacheable),
 	}
 }
@@ -58,6 +66,16 @@ func (s *Scan) NeededBytes() int64 {
 	return int64(bytes * needed / float64(max(s.TableBytes(), 1)))
 }
 
+// Problem is the reason why a needed column cannot be read, if there is one.
+func (s *Scan) Problem() error {
+	for _, j := range s.Needed {
+		if problem := s.Columns[j].Problem; problem != "" {
+			return fault.External.Errorf("%s", problem)
+		}
+	}
+	return nil
+}
+
 // AllColumns returns the position of every column.
 func (s *Scan) AllColumns() []int32 {
 	all := make([]int32, len(s.Columns))
@@ -67,5 +85,7 @@ func (s *Scan) AllColumns() []int32 {
 	return all
 }
 
-// SameRoot reports whether two roots give a kernel the same sandbox.
-func SameRoot(a, b *Root) bool { return a.Path == b.Path && a.IsFile == b.IsFile }
+// SameRoot reports whether two roots give a kernel the same sandbox, and lead to the same bucket.
+func SameRoot(a, b *Root) bool {
+	return a.Path == b.Path && a.IsFile == b.IsFile && a.Parameters == b.Parameters
+}

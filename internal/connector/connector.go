@@ -10,23 +10,40 @@ import (
 	"github.com/roost-sql/roost/internal/predicate"
 )
 
-// A Source holds tables. Its methods, and its tables', are safe for concurrent use.
-type Source interface {
-	// Tables lists what may be a table now. It reads no data, so a table that it
-	// lists may still turn out to be empty or unreadable.
-	Tables(ctx context.Context) ([]Table, error)
+// A Catalog holds schemas of tables. Its methods, and its tables', are safe for concurrent use.
+type Catalog interface {
+	Schemas(ctx context.Context) ([]string, error)
+	// Tables lists what may be a table now, in a schema that Schemas gave. It reads no
+	// data, so a table that it lists may still turn out to be empty or unreadable.
+	Tables(ctx context.Context, schema string) ([]Table, error)
+	// Find saves a listing where it can. It returns nil if only a listing can tell.
+	Find(ctx context.Context, schema, name string) (Table, error)
+	Close()
 }
 
 // A Table is a name for data that may change.
 type Table interface {
+	Schema() string
 	Name() string
-	// Location says where the data is, and names the table in caches.
+	// Location says where the data is and how it is read, and names the table in caches.
 	Location() string
-	// Snapshot pins the table as it is now: it reflects every change that was
-	// finished before the call.
-	Snapshot(ctx context.Context) (*Snapshot, error)
-	// Forget drops what the connector remembers of the table.
+	Options() Options
+	// Snapshot pins the table as it was at a moment. That of now reflects every change
+	// that was finished before the call, but for those to sealed folders.
+	Snapshot(ctx context.Context, at Moment) (*Snapshot, error)
+	// Unseal makes the next snapshot look at sealed folders again.
+	Unseal()
+	// Forget drops all that the connector remembers of the table.
 	Forget()
+}
+
+// A Moment is a point in a table's history. The zero value is now.
+type Moment struct {
+	// Version is the id of a snapshot, or the name of a branch or a tag.
+	Version string
+	// UnixMicros counts if ByTime is set.
+	UnixMicros int64
+	ByTime     bool
 }
 
 // A Snapshot is one state of a table. It is shared, and never changed.
@@ -38,6 +55,12 @@ type Snapshot struct {
 	// Ranges[i][j] is what is known of column j in split i.
 	Ranges [][]predicate.Range
 }
+
+// RangeBytes is about the memory that one predicate.Range takes.
+const RangeBytes = 96
+
+// Size is about the memory that the snapshot keeps alive.
+func (s *Snapshot) Size() int64 { return int64(len(s.Ranges)*(len(s.Scan.Columns)+4)) * RangeBytes }
 
 // Largest bounds the magnitude of a numeric column's values. It is +Inf if some split has no bounds.
 func (s *Snapshot) Largest(column int) float64 {

@@ -7,6 +7,7 @@ package coordinator
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,23 +21,22 @@ import (
 	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/cluster"
 	"github.com/roost-sql/roost/internal/clusterpb"
-	"github.com/roost-sql/roost/internal/connector/parquet"
+	"github.com/roost-sql/roost/internal/connector/files"
 	"github.com/roost-sql/roost/internal/fileversion"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/planner"
+	"github.com/roost-sql/roost/internal/reader"
 	"github.com/roost-sql/roost/internal/release"
 	"github.com/roost-sql/roost/internal/stats"
+	"github.com/roost-sql/roost/internal/storage"
 	"github.com/roost-sql/roost/internal/wire"
 	"github.com/roost-sql/roost/scheduler"
 )
 
-// A Source is a folder or file whose tables appear in a schema.
-type Source struct{ Schema, Path string }
-
 // Options configures a Coordinator.
 type Options struct {
-	Sources []Source
-	// SplitBytes is where large files are cut. The default is parquet.DefaultSplitBytes.
+	Lake
+	// SplitBytes is where large files are cut. The default is files.DefaultSplitBytes.
 	SplitBytes int64
 	Limits     planner.Limits
 	// MaxQueryTime, if set, ends a query that runs longer.
@@ -45,6 +45,8 @@ type Options struct {
 	WorkerTimeout time.Duration
 	// StatisticsDir keeps what ANALYZE finds.
 	StatisticsDir string
+	// MetadataDir is a cache folder that is the coordinator's alone.
+	MetadataDir   string
 	Administrator auth.Administrator
 	// Secret is the cluster secret.
 	Secret string
@@ -58,7 +60,9 @@ type Coordinator struct {
 	options    Options
 	settings   *clusterpb.Settings
 	kernel     *kernel.Kernel
-	catalog    *catalog.Catalog
+	catalogs   *catalog.Catalogs
+	stores     *storage.Stores
+	metadata   *cache.Bytes
 	scheduler  *scheduler.Scheduler
 	binder     *binder
 	statements *cache.Memory[Statement, *statement]
@@ -70,6 +74,7 @@ type Coordinator struct {
 	analyses *stats.Store
 
 	relayedBytes atomic.Int64
+	traffic      reader.Traffic
 }
 
 var _ cluster.Coordinator = (*Coordinator)(nil)
@@ -83,7 +88,7 @@ const heartbeatsPerTimeout = 10
 // New returns a coordinator with no workers.
 func New(ctx context.Context, options Options) (*Coordinator, error) {
 	if options.SplitBytes == 0 {
-		options.SplitBytes = parquet.DefaultSplitBytes
+		options.SplitBytes = files.DefaultSplitBytes
 	}
 	options.WorkerTimeout = cmp.Or(options.WorkerTimeout, cluster.HeartbeatTimeout)
 	settings := &clusterpb.Settings{
@@ -92,16 +97,17 @@ func New(ctx context.Context, options Options) (*Coordinator, error) {
 		PasswordRequired: options.Administrator.Password != "",
 		TokenSalt:        options.Administrator.Salt(options.Secret),
 	}
-	for _, source := range options.Sources {
-		root, err := parquet.FindRoot(source.Path)
-		if err != nil {
-			return nil, err
-		}
-		settings.Roots = append(settings.Roots, root)
+	roots, err := options.Roots()
+	if err != nil {
+		return nil, err
 	}
-	dirs, files := parquet.Sandbox(settings.Roots)
+	for _, location := range slices.Sorted(maps.Keys(roots)) {
+		settings.Roots = append(settings.Roots, roots[location])
+	}
+	dirs, paths := storage.Sandbox(settings.Roots)
+	dirs = append(dirs, options.MetadataDir, storage.EscapeGlob(options.MetadataDir))
 	// One thread means none of its own: each statement runs on its caller's.
-	k, err := kernel.Open(ctx, kernel.Options{Threads: 1, Memory: planningMemory, Dirs: dirs, Files: files, Planning: true})
+	k, err := kernel.Open(ctx, kernel.Options{Threads: 1, Memory: planningMemory, Dirs: dirs, Files: paths, Planning: true})
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +115,7 @@ func New(ctx context.Context, options Options) (*Coordinator, error) {
 		options:    options,
 		settings:   settings,
 		kernel:     k,
-		catalog:    catalog.New(),
+		catalogs:   catalog.New(),
 		scheduler:  scheduler.New(scheduler.NewMembership(options.Dial, options.WorkerTimeout, options.Log)),
 		binder:     newBinder(k),
 		statements: cache.NewMemory[Statement, *statement](64 << 20),
@@ -118,9 +124,9 @@ func New(ctx context.Context, options Options) (*Coordinator, error) {
 		repeats:    cache.NewSegmented[repeatKey, *identity](64<<20, nil),
 		analyses:   stats.NewStore(options.StatisticsDir),
 	}
-	connector := parquet.New(k, settings.Roots, options.SplitBytes)
-	for i, source := range options.Sources {
-		c.catalog.Add(source.Schema, connector.Source(settings.Roots[i], source.Path))
+	if err := c.openCatalogs(roots); err != nil {
+		c.Close()
+		return nil, err
 	}
 	return c, nil
 }
@@ -128,6 +134,10 @@ func New(ctx context.Context, options Options) (*Coordinator, error) {
 // Close hangs up on the workers.
 func (c *Coordinator) Close() {
 	c.scheduler.Close()
+	c.catalogs.Close()
+	if c.stores != nil {
+		c.stores.Close()
+	}
 	c.kernel.Close()
 }
 
@@ -150,7 +160,7 @@ func (c *Coordinator) Heartbeat(ctx context.Context, report *clusterpb.Heartbeat
 	for _, root := range settings.Roots {
 		// Looked up now, since a folder may have been replaced. A file has none,
 		// because renaming a new one over it is routine.
-		if info, err := fileversion.Stat(root.Path); err == nil && !root.IsFile {
+		if info, err := fileversion.Stat(root.Path); err == nil && !root.IsFile && !storage.Remote(root.Path) {
 			root.Inode = info.Inode
 		}
 	}

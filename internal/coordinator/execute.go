@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/planner"
@@ -70,23 +71,50 @@ func (c *Coordinator) Execute(ctx context.Context, request Request) (*Result, er
 	}
 	if s.command == nil && request.ForEffect {
 		return nil, fault.User.Errorf("this statement is a query, so it must be run as one and not as an update")
-	} else if s.command == nil {
+	}
+	// A file that changed before any row left costs only another attempt, on a new listing.
+	for attempt := 1; ; attempt++ {
+		result, err := c.attempt(ctx, request, call)
+		if fault.ClassOf(err) != fault.Conflict || attempt == maxAttempts || errors.Is(err, errUnsettled) {
+			return result, err
+		}
+		c.options.Log.Info("running a query again", zap.Error(err))
+	}
+}
+
+const maxAttempts = 3
+
+func (c *Coordinator) attempt(ctx context.Context, request Request, call invocation) (_ *Result, err error) {
+	call.lookup = c.lookup(ctx, call.session)
+	defer func() {
+		if call.lookup.Close(); fault.ClassOf(err) == fault.Conflict {
+			call.lookup.DoubtAll()
+		}
+	}()
+	if call.command == nil {
 		return c.answer(ctx, request, call)
 	}
-	rows, err := s.command.run(c, ctx, call)
+	rows, err := call.command.run(c, ctx, call)
 	if err != nil || request.ForEffect {
 		return nil, err
 	}
 	call.began = time.Now() // the work is done, whatever it took
-	return c.start(ctx, fixed(sqltree.Rows(s.command.columns, rows)), call)
+	return c.start(ctx, fixed(sqltree.Rows(call.command.columns, rows)), call)
+}
+
+func (c *Coordinator) lookup(ctx context.Context, session Session) *catalog.Lookup {
+	return c.catalogs.Lookup(ctx, catalog.Place{Catalog: session.Catalog, Schema: session.Schema})
 }
 
 // An invocation is one run of a statement.
 type invocation struct {
 	*statement
 	session     Session
+	lookup      *catalog.Lookup
 	values      map[string]sqltree.Expr
 	oneEndpoint bool
+	// describes is for one that is prepared, and will not run.
+	describes bool
 	// reuse allows fragments, and resultKey, if set, is what to keep the result under.
 	reuse     bool
 	resultKey string
@@ -125,15 +153,15 @@ func endpointsAt(placements []scheduler.Placement) (endpoints []Endpoint) {
 
 // bindWith is bind for a statement that is to run.
 func (c *Coordinator) bindWith(ctx context.Context, from source, call invocation) (*query, *binding, error) {
-	q, bound, err := c.bind(ctx, from, call.session, call.values)
+	q, bound, err := c.bind(ctx, from, call)
 	if fault.ClassOf(err) == fault.User && narrowIntegers(call.values) {
-		return c.bind(ctx, from, call.session, call.values)
+		return c.bind(ctx, from, call)
 	}
 	return q, bound, err
 }
 
-func (c *Coordinator) bind(ctx context.Context, from source, session Session, values map[string]sqltree.Expr) (*query, *binding, error) {
-	q, err := c.resolve(ctx, from, session, values)
+func (c *Coordinator) bind(ctx context.Context, from source, call invocation) (*query, *binding, error) {
+	q, err := c.resolve(ctx, from, call)
 	if err != nil {
 		return nil, nil, err
 	}

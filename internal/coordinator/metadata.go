@@ -6,16 +6,22 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqltree"
 )
 
-// Schemas lists the catalog's schemas.
-func (c *Coordinator) Schemas() []string { return c.catalog.Schemas() }
+// Catalogs lists the catalogs.
+func (c *Coordinator) Catalogs() []string { return c.catalogs.Names() }
+
+// Schemas lists those of a catalog that Catalogs returned.
+func (c *Coordinator) Schemas(ctx context.Context, catalogName string) ([]string, error) {
+	return c.catalogs.Schemas(ctx, catalogName)
+}
 
 // TableNames lists a schema's tables.
-func (c *Coordinator) TableNames(ctx context.Context, schema string) ([]string, error) {
-	tables, err := c.catalog.Tables(ctx, schema)
+func (c *Coordinator) TableNames(ctx context.Context, place catalog.Place) ([]string, error) {
+	tables, err := c.catalogs.Tables(ctx, place)
 	names := make([]string, len(tables))
 	for i, table := range tables {
 		names[i] = table.Name()
@@ -24,8 +30,11 @@ func (c *Coordinator) TableNames(ctx context.Context, schema string) ([]string, 
 }
 
 // TableSchema returns the schema of SELECT * on a table, and each column's SQL type.
-func (c *Coordinator) TableSchema(ctx context.Context, session Session, schema, table string) (*arrow.Schema, []string, error) {
-	q, bound, err := c.bind(ctx, fixed(sqltree.SelectAll(&sqltree.Table{Path: []string{schema, table}})), session.WithDefaults(), nil)
+func (c *Coordinator) TableSchema(ctx context.Context, session Session, place catalog.Place, table string) (*arrow.Schema, []string, error) {
+	call := invocation{statement: &statement{}, session: session.WithDefaults()}
+	call.lookup = c.lookup(ctx, call.session)
+	defer call.lookup.Close()
+	q, bound, err := c.bind(ctx, fixed(sqltree.SelectAll(&sqltree.Table{Path: []string{place.Catalog, place.Schema, table}})), call)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -37,11 +37,13 @@ func (c *Coordinator) planBound(ctx context.Context, q *query, bound *binding, c
 	reuses := call.reuse && q.deterministic()
 	var snapshots, versions strings.Builder
 	var locations []string
+	unchecked := false
 	for slot, snapshot := range q.snapshots {
 		// By address, not by id: a snapshot with files too young to trust is new each time.
 		fmt.Fprintf(&snapshots, "%q %p ", q.tables[slot], snapshot)
 		fmt.Fprintf(&versions, "%q ", snapshot.ID)
 		locations = append(locations, q.tables[slot].Location())
+		unchecked = unchecked || q.tables[slot].Options().Unchecked()
 	}
 	key := planKey{bound, snapshots.String(), c.analyses.Version(), len(workers), call.oneEndpoint, reuses}
 	plan, known := c.plans.Get(key)
@@ -64,18 +66,18 @@ func (c *Coordinator) planBound(ctx context.Context, q *query, bound *binding, c
 	return plan, scheduler.Query{
 		Stages: plan.Stages, Workers: workers, Schema: bound.schemaBytes, User: call.session.User,
 		TimeZone: call.session.TimeZone, Context: q.settings.Context, Began: call.began, Limit: c.options.MaxQueryTime,
-		Tables: locations, Reuses: reuses, ResultKey: call.resultKey,
+		Tables: locations, Unchecked: unchecked, Reuses: reuses, ResultKey: call.resultKey,
 	}, nil
 }
 
 // sizeOf is about the memory that a plan keeps alive: its operators, and its snapshots.
 func sizeOf(plan *planner.Plan, q *query) (bytes int64) {
-	const stageBytes, bytesPerTextByte, rangeBytes = 64 << 10, 64, 80
+	const stageBytes, bytesPerTextByte = 64 << 10, 64
 	for _, s := range plan.Stages {
 		bytes += stageBytes + bytesPerTextByte*int64(len(strings.Join(s.SQL.Text, "")))
 	}
 	for _, snapshot := range q.snapshots {
-		bytes += rangeBytes * int64(len(snapshot.Scan.Splits)*len(snapshot.Scan.Columns))
+		bytes += snapshot.Size()
 	}
 	return bytes
 }

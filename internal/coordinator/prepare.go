@@ -22,14 +22,16 @@ type Prepared struct {
 
 // Prepare checks a statement and describes it.
 func (c *Coordinator) Prepare(ctx context.Context, session Session, text Statement) (*Prepared, error) {
-	session = session.WithDefaults()
 	s, err := c.parse(ctx, text)
 	if err != nil {
 		return nil, err
 	}
+	call := invocation{statement: s, session: session.WithDefaults(), describes: true}
+	call.lookup = c.lookup(ctx, call.session)
+	defer call.lookup.Close()
 	prepared := &Prepared{Parameters: parameterSchema(s.parameters, make([]arrow.DataType, len(s.parameters)))}
 	if len(s.parameters) > 0 && (s.command == nil || s.aboutQuery) {
-		if prepared, err = c.prepareWithParameters(ctx, s, session); err != nil || s.command == nil {
+		if prepared, err = c.prepareWithParameters(ctx, call); err != nil || s.command == nil {
 			return prepared, err
 		}
 	}
@@ -37,7 +39,7 @@ func (c *Coordinator) Prepare(ctx context.Context, session Session, text Stateme
 	if s.command != nil {
 		from = fixed(sqltree.Rows(s.command.columns, nil))
 	}
-	_, bound, err := c.bind(ctx, from, session, nil)
+	_, bound, err := c.bind(ctx, from, call)
 	if err != nil {
 		return nil, err
 	}
@@ -48,10 +50,11 @@ func (c *Coordinator) Prepare(ctx context.Context, session Session, text Stateme
 // maxProbedParameters bounds how often one statement is bound to find their types.
 const maxProbedParameters = 64
 
-func (c *Coordinator) prepareWithParameters(ctx context.Context, s *statement, session Session) (*Prepared, error) {
+func (c *Coordinator) prepareWithParameters(ctx context.Context, call invocation) (*Prepared, error) {
+	s := call.statement
 	ctx, cancel := withBindTimeout(ctx)
 	defer cancel()
-	types, result, err := c.probe(ctx, s, session, nil)
+	types, result, err := c.probe(ctx, call, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -67,13 +70,13 @@ func (c *Coordinator) prepareWithParameters(ctx context.Context, s *statement, s
 	}
 	for i, name := range s.parameters {
 		if types[i] == nil && len(types) > 1 && i < maxProbedParameters {
-			if alone, _, err := c.probe(ctx, s, session, nullsBut(name)); err == nil {
+			if alone, _, err := c.probe(ctx, call, nullsBut(name)); err == nil {
 				types[i] = alone[i]
 			}
 		}
 	}
 	if result == nil {
-		_, result, _ = c.probe(ctx, s, session, nullsBut(""))
+		_, result, _ = c.probe(ctx, call, nullsBut(""))
 	}
 	if result == nil {
 		// JDBC takes a statement with no columns for an update.
@@ -83,8 +86,9 @@ func (c *Coordinator) prepareWithParameters(ctx context.Context, s *statement, s
 }
 
 // probe binds a statement with some of its values. A type that stays open is nil.
-func (c *Coordinator) probe(ctx context.Context, s *statement, session Session, values map[string]sqltree.Expr) (parameters []arrow.DataType, result *arrow.Schema, err error) {
-	q, err := c.resolve(ctx, s.query, session, values)
+func (c *Coordinator) probe(ctx context.Context, call invocation, values map[string]sqltree.Expr) (parameters []arrow.DataType, result *arrow.Schema, err error) {
+	call.values = values
+	q, err := c.resolve(ctx, call.query, call)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -94,7 +98,7 @@ func (c *Coordinator) probe(ctx context.Context, s *statement, session Session, 
 	}
 	defer c.binder.release(standIns)
 	sql := sqlOn(q.template, standIns)
-	if parameters, err = c.kernel.ParameterTypes(ctx, q.settings, sql, s.parameters); err != nil {
+	if parameters, err = c.kernel.ParameterTypes(ctx, q.settings, sql, call.parameters); err != nil {
 		return nil, nil, err
 	}
 	output, err := c.kernel.Describe(ctx, q.settings, sql)

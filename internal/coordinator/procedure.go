@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -33,7 +34,8 @@ var procedures = map[string]*procedure{
 	"system.status": {command{columnsOf("node VARCHAR", "location VARCHAR", "running_tasks BIGINT", "queued_tasks BIGINT",
 		"open_queries BIGINT", "result_bytes BIGINT", "exchange_bytes BIGINT", "spool_bytes BIGINT", "cache_bytes BIGINT",
 		"cache_segments BIGINT", "pending_fills BIGINT", "splits_from_cache BIGINT", "splits_from_source BIGINT",
-		"result_cache_bytes BIGINT", "results_reused BIGINT", "fragment_cache_bytes BIGINT", "splits_from_fragments BIGINT"), (*Coordinator).status}, false},
+		"result_cache_bytes BIGINT", "results_reused BIGINT", "fragment_cache_bytes BIGINT", "splits_from_fragments BIGINT",
+		"byte_cache_bytes BIGINT", "bytes_from_store BIGINT", "bytes_from_peers BIGINT"), (*Coordinator).status}, false},
 }
 
 func columnsOf(definitions ...string) []sqltree.RowColumn {
@@ -63,7 +65,7 @@ func findProcedure(call *sqltree.Call) (_ *command, argument sqltree.Expr, err e
 // tableOf returns the table that a command was given.
 func (c *Coordinator) tableOf(ctx context.Context, call invocation) (catalog.Table, error) {
 	if call.table != nil {
-		return c.catalog.Lookup(call.session.Schema).Table(ctx, call.table)
+		return call.lookup.Table(call.table)
 	}
 	argument := call.argument
 	if parameter, ok := argument.(*sqltree.Parameter); ok {
@@ -73,18 +75,17 @@ func (c *Coordinator) tableOf(ctx context.Context, call invocation) (catalog.Tab
 	if !ok || name.Kind != sqltree.StringLiteral {
 		return catalog.Table{}, fault.User.Errorf("give the table's name as a string, such as 'orders' or 'sales.orders'")
 	}
-	return c.findTable(ctx, call.session, name.Text)
+	return c.findTable(ctx, call.lookup, name.Text)
 }
 
 // findTable takes a name as SQL would write it, or else as the folder has it.
-func (c *Coordinator) findTable(ctx context.Context, session Session, name string) (catalog.Table, error) {
-	lookup := c.catalog.Lookup(session.Schema)
-	table, err := lookup.Table(ctx, []string{name})
+func (c *Coordinator) findTable(ctx context.Context, lookup *catalog.Lookup, name string) (catalog.Table, error) {
+	table, err := lookup.Table([]string{name})
 	if err == nil {
 		return table, nil
 	}
 	if path, parseErr := c.parseTableName(ctx, name); parseErr == nil {
-		return lookup.Table(ctx, path)
+		return lookup.Table(path)
 	}
 	return table, err
 }
@@ -97,7 +98,7 @@ func (c *Coordinator) warm(ctx context.Context, call invocation) ([][]sqltree.Ex
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := settledSnapshot(ctx, table)
+	snapshot, err := c.settledSnapshot(ctx, table, call)
 	if err != nil {
 		return nil, err
 	}
@@ -109,9 +110,11 @@ func (c *Coordinator) warm(ctx context.Context, call invocation) ([][]sqltree.Ex
 	return [][]sqltree.Expr{summary}, c.scheduler.Warm(ctx, snapshot, snapshot.Scan.TableBytes() <= c.options.Limits.BroadcastBytes)
 }
 
-func settledSnapshot(ctx context.Context, table catalog.Table) (*connector.Snapshot, error) {
-	for deadline := time.Now().Add(settleWait); ; {
-		snapshot, err := snapshotOf(ctx, table)
+var errUnsettled = errors.New("cannot be cached yet: it keeps changing, or is dated by a clock ahead of this one")
+
+func (c *Coordinator) settledSnapshot(ctx context.Context, table catalog.Table, call invocation) (*connector.Snapshot, error) {
+	snapshot, err := call.lookup.Pin(table)
+	for deadline := time.Now().Add(settleWait); ; snapshot, err = c.catalogs.Snapshot(ctx, table) {
 		if err != nil {
 			return nil, err
 		}
@@ -120,7 +123,7 @@ func settledSnapshot(ctx context.Context, table catalog.Table) (*connector.Snaps
 			return snapshot, nil
 		}
 		if time.Now().After(deadline) {
-			return nil, fault.Conflict.Errorf("%s cannot be cached yet: it keeps changing, or is dated by a clock ahead of this one", snapshot.Scan.Splits[young].Path)
+			return nil, fault.Conflict.Errorf("%s %w", snapshot.Scan.Splits[young].Path, errUnsettled)
 		}
 		select {
 		case <-time.After(settleWait / 50):
@@ -135,6 +138,7 @@ func (c *Coordinator) flush(ctx context.Context, call invocation) ([][]sqltree.E
 	if err != nil {
 		return nil, err
 	}
+	c.catalogs.Doubt(table)
 	table.Forget()
 	return [][]sqltree.Expr{{sqltree.String(table.String())}}, c.scheduler.Flush(ctx, table.Location())
 }
@@ -146,6 +150,7 @@ func (c *Coordinator) status(ctx context.Context, _ invocation) ([][]sqltree.Exp
 			s.RunningTasks, s.QueuedTasks, s.OpenQueries, s.ResultBytes, s.ExchangeBytes, s.SpoolBytes,
 			s.CacheBytes, s.CacheSegments, s.PendingFills, s.SplitsFromCache, s.SplitsFromSource,
 			s.ResultCacheBytes, s.ResultsReused, s.FragmentCacheBytes, s.SplitsFromFragments,
+			s.ByteCacheBytes, s.BytesFromStore, s.BytesFromPeers,
 		} {
 			values = append(values, sqltree.Int(n))
 		}
@@ -155,7 +160,9 @@ func (c *Coordinator) status(ctx context.Context, _ invocation) ([][]sqltree.Exp
 	if err != nil {
 		return nil, err
 	}
-	rows := [][]sqltree.Expr{row("coordinator", "", &clusterpb.NodeStatus{ResultBytes: c.relayedBytes.Load()})}
+	rows := [][]sqltree.Expr{row("coordinator", "", &clusterpb.NodeStatus{
+		ResultBytes: c.relayedBytes.Load(), ByteCacheBytes: c.metadata.Used(), BytesFromStore: c.traffic.FromStore.Load(),
+	})}
 	for i, member := range members {
 		rows = append(rows, row(member.ID, member.Location, statuses[i]))
 	}

@@ -2,13 +2,14 @@ package coordinator
 
 import (
 	"context"
-	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/planner"
 	"github.com/roost-sql/roost/internal/sqltree"
@@ -34,9 +35,15 @@ func fixed(tree *sqltree.Query) source {
 	return func(substrait.Catalog) (*sqltree.Query, error) { return tree, nil }
 }
 
-func (c *Coordinator) resolve(ctx context.Context, from source, session Session, values map[string]sqltree.Expr) (*query, error) {
-	began := time.Now()
-	n := &names{Coordinator: c, ctx: ctx, session: session, lookup: c.catalog.Lookup(session.Schema), pinned: map[string]*connector.Snapshot{}}
+func (c *Coordinator) resolve(ctx context.Context, from source, call invocation) (*query, error) {
+	session, values := call.session, call.values
+	n := &names{Coordinator: c, ctx: ctx, lookup: call.lookup, describes: call.describes, settings: kernel.Settings{
+		TimeZone: session.TimeZone, SignedOnly: session.SignedOnly,
+		Context: &clusterpb.Context{UnixMicros: time.Now().UnixMicro(), User: session.User, Catalog: session.Catalog, Schema: session.Schema},
+	}}
+	for _, path := range call.mentioned {
+		n.lookup.Expect(path)
+	}
 	tree, err := from(n.describe)
 	if err != nil {
 		return nil, err
@@ -49,93 +56,119 @@ func (c *Coordinator) resolve(ctx context.Context, from source, session Session,
 		return nil, err
 	}
 	q := &query{Resolved: resolved, tables: n.tables, template: sqltree.Print(resolved.Query)}
-	q.settings = kernel.Settings{TimeZone: session.TimeZone, SignedOnly: session.SignedOnly}
-	if resolved.ReadsContext {
-		q.settings.Context = &clusterpb.Context{UnixMicros: began.UnixMicro(), User: session.User, Catalog: catalog.Name, Schema: session.Schema}
+	if q.settings = n.settings; !resolved.ReadsContext {
+		q.settings.Context = nil
 	}
 	for _, table := range n.tables {
-		snapshot, err := n.pin(table)
+		snapshot, err := n.lookup.Pin(table)
 		if err != nil {
 			return nil, err
 		}
 		q.snapshots = append(q.snapshots, snapshot)
 	}
-	q.lookups, q.listsTables = n.lookups, n.listed
-	for i, looked := range q.lookups {
-		q.lookups[i].snapshotID = n.pinned[looked.location].ID
+	q.listsTables = n.listed
+	for _, looked := range n.lookups {
+		snapshot, err := n.lookup.Pin(looked.table)
+		if err != nil {
+			return nil, err
+		}
+		q.lookups = append(q.lookups, namedTable{looked.path, looked.table.At, looked.table.Location(), snapshot.ID})
 	}
 	return q, nil
-}
-
-func snapshotOf(ctx context.Context, table catalog.Table) (*connector.Snapshot, error) {
-	snapshot, err := table.Snapshot(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("table %s: %w", table, err)
-	}
-	return snapshot, nil
 }
 
 // names implements planner.Names for one query.
 type names struct {
 	*Coordinator
-	ctx     context.Context
-	session Session
-	lookup  *catalog.Lookup
-	tables  []catalog.Table                // by slot
-	pinned  map[string]*connector.Snapshot // by location
-	lookups []namedTable
-	listed  bool
+	ctx       context.Context
+	settings  kernel.Settings
+	lookup    *catalog.Lookup
+	tables    []catalog.Table // by slot
+	lookups   []lookedUp
+	listed    bool
+	describes bool
 }
 
-func (n *names) find(path []string) (catalog.Table, error) {
-	table, err := n.lookup.Table(n.ctx, path)
-	if err == nil && !slices.ContainsFunc(n.lookups, func(t namedTable) bool { return slices.Equal(t.path, path) }) {
-		n.lookups = append(n.lookups, namedTable{path: path, location: table.Location()})
+type lookedUp struct {
+	path  []string
+	table catalog.Table
+}
+
+func (n *names) find(path []string, at connector.Moment) (catalog.Table, error) {
+	if i := slices.IndexFunc(n.lookups, func(l lookedUp) bool { return slices.Equal(l.path, path) && l.table.At == at }); i >= 0 {
+		return n.lookups[i].table, nil
+	}
+	table, err := n.lookup.Table(path)
+	if table.At = at; err == nil {
+		n.lookups = append(n.lookups, lookedUp{path, table})
+		n.lookup.Begin(table)
 	}
 	return table, err
 }
 
-// pin takes one snapshot of a table for the whole query.
-func (n *names) pin(table catalog.Table) (snapshot *connector.Snapshot, err error) {
-	if snapshot = n.pinned[table.Location()]; snapshot == nil {
-		snapshot, err = snapshotOf(n.ctx, table)
-		n.pinned[table.Location()] = snapshot
-	}
-	return snapshot, err
-}
-
 // describe is a substrait.Catalog.
 func (n *names) describe(path []string) (substrait.Table, error) {
-	table, err := n.find(path)
+	table, err := n.find(path, connector.Moment{})
 	if err != nil {
 		return substrait.Table{}, err
 	}
-	snapshot, err := n.pin(table)
+	snapshot, err := n.lookup.Pin(table)
 	if err != nil {
 		return substrait.Table{}, err
 	}
-	return substrait.Table{Path: []string{catalog.Name, table.Schema, table.Name()}, Columns: snapshot.Scan.Columns, Largest: snapshot.Largest}, nil
+	return substrait.Table{Path: table.Path(), Columns: snapshot.Scan.Columns, Largest: snapshot.Largest}, nil
 }
 
-func (n *names) Table(path []string) (planner.Table, error) {
-	table, err := n.find(path)
+func (n *names) Table(name *sqltree.Table) (planner.Table, error) {
+	at, err := n.moment(name)
 	if err != nil {
 		return planner.Table{}, err
 	}
-	slot := slices.IndexFunc(n.tables, func(t catalog.Table) bool { return t.Location() == table.Location() })
+	table, err := n.find(name.Path, at)
+	if err != nil {
+		return planner.Table{}, err
+	}
+	slot := slices.IndexFunc(n.tables, func(t catalog.Table) bool { return t.Key() == table.Key() })
 	if slot < 0 {
 		slot, n.tables = len(n.tables), append(n.tables, table)
 	}
-	return planner.Table{Slot: slot, Catalog: catalog.Name, Schema: table.Schema, Name: table.Name()}, nil
+	return planner.Table{Slot: slot, Catalog: table.Catalog, Schema: table.Schema(), Name: table.Name()}, nil
+}
+
+// moment works out a table's AT. A statement that has no value for it yet is described as of now.
+func (n *names) moment(name *sqltree.Table) (at connector.Moment, err error) {
+	if name.At == nil {
+		return at, nil
+	}
+	value := sqltree.Expr(sqltree.CastTo(name.At, "VARCHAR"))
+	if name.AtTime {
+		value = sqltree.CastTo(sqltree.NewCall("epoch_us", sqltree.CastTo(name.At, "TIMESTAMPTZ")), "VARCHAR")
+	}
+	ctx, cancel := withBindTimeout(n.ctx)
+	defer cancel()
+	rows, err := n.kernel.Rows(ctx, n.settings, sqltree.Print(sqltree.SelectFrom(nil, sqltree.Coalesce(value, sqltree.String("")))).Fill(nil))
+	switch {
+	case n.describes && (err != nil || len(rows) != 1 || rows[0][0] == ""):
+		return at, nil
+	case err != nil:
+		return at, err
+	case len(rows) != 1 || rows[0][0] == "":
+		return at, fault.User.Errorf("AT needs one version or one time, and not NULL")
+	case !name.AtTime:
+		return connector.Moment{Version: rows[0][0]}, nil
+	}
+	at.ByTime = true
+	at.UnixMicros, err = strconv.ParseInt(rows[0][0], 10, 64)
+	return at, err
 }
 
 func (n *names) TableNames(schemaPath []string) ([]string, error) {
 	n.listed = true
-	schema, err := n.catalog.Schema(n.session.Schema, schemaPath...)
+	place, err := n.lookup.Schema(schemaPath...)
 	if err != nil {
 		return nil, err
 	}
-	return n.Coordinator.TableNames(n.ctx, schema)
+	return n.Coordinator.TableNames(n.ctx, place)
 }
 
 func (n *names) ColumnName(expression string) (string, error) {

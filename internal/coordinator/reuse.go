@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/kernel"
@@ -31,6 +32,7 @@ type identity struct {
 
 type namedTable struct {
 	path                 []string
+	at                   connector.Moment
 	location, snapshotID string
 }
 
@@ -52,7 +54,7 @@ func repeatKeyOf(text Statement, call invocation) repeatKey {
 // answer runs a query unless the client, or a worker, has its result already.
 func (c *Coordinator) answer(ctx context.Context, request Request, call invocation) (*Result, error) {
 	key := repeatKeyOf(request.Statement, call)
-	if known, ok := c.repeats.Get(key); ok && c.stillHolds(ctx, known, call.session) {
+	if known, ok := c.repeats.Get(key); ok && stillHolds(known, call.lookup) {
 		if result := c.recall(ctx, known, request, call); result != nil {
 			return result, nil
 		}
@@ -84,20 +86,20 @@ func (c *Coordinator) answer(ctx context.Context, request Request, call invocati
 
 // stillHolds looks a query's tables up again. That is all that a repeat costs, so
 // any check of who may read a table belongs in the lookup.
-func (c *Coordinator) stillHolds(ctx context.Context, id *identity, session Session) bool {
-	lookup, checked := c.catalog.Lookup(session.Schema), map[string]bool{}
+func stillHolds(id *identity, lookup *catalog.Lookup) bool {
 	for _, was := range id.tables {
-		table, err := lookup.Table(ctx, was.path)
-		if err != nil || table.Location() != was.location {
+		if was.at == (connector.Moment{}) {
+			lookup.Expect(was.path)
+		}
+	}
+	for _, was := range id.tables {
+		table, err := lookup.Table(was.path)
+		if table.At = was.at; err != nil || table.Location() != was.location {
 			return false
 		}
-		if checked[was.location] {
-			continue
-		}
-		if snapshot, err := table.Snapshot(ctx); err != nil || snapshot.ID != was.snapshotID {
+		if snapshot, err := lookup.Pin(table); err != nil || snapshot.ID != was.snapshotID {
 			return false
 		}
-		checked[was.location] = true
 	}
 	return true
 }
@@ -122,7 +124,7 @@ func (c *Coordinator) identify(ctx context.Context, q *query, bound *binding, se
 	digest := sha256.New()
 	fmt.Fprintf(digest, "%q %q %x %q %t %q", release.Version, kernel.Version(), bound.canonicalSum, id.schema, id.ordered, session.TimeZone)
 	if q.ReadsContext {
-		fmt.Fprintf(digest, " %q %q", session.User, session.Schema)
+		fmt.Fprintf(digest, " %q %q %q", session.User, session.Catalog, session.Schema)
 	}
 	for slot, table := range q.tables {
 		fmt.Fprintf(digest, " %q %q", table.Location(), q.snapshots[slot].ID)

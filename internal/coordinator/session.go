@@ -13,14 +13,16 @@ import (
 // carry it, so the coordinator keeps none. Empty fields have their defaults.
 type Session struct {
 	User     string `json:"-"`
+	Catalog  string `json:"catalog,omitempty"`
 	Schema   string `json:"schema,omitempty"`
 	TimeZone string `json:"time_zone,omitempty"`
 	// SignedOnly is for a client that would misread unsigned integers.
 	SignedOnly bool `json:"-"`
 }
 
-// WithDefaults fills in the schema and the time zone.
+// WithDefaults fills in the catalog, the schema and the time zone.
 func (s Session) WithDefaults() Session {
+	s.Catalog = cmp.Or(s.Catalog, catalog.Default)
 	s.Schema, s.TimeZone = cmp.Or(s.Schema, catalog.DefaultSchema), cmp.Or(s.TimeZone, kernel.DefaultTimeZone)
 	return s
 }
@@ -28,7 +30,7 @@ func (s Session) WithDefaults() Session {
 // Options returns the session's options by name.
 func (s Session) Options() map[string]string {
 	s = s.WithDefaults()
-	return map[string]string{"catalog": catalog.Name, "schema": s.Schema, "time_zone": s.TimeZone}
+	return map[string]string{"catalog": s.Catalog, "schema": s.Schema, "time_zone": s.TimeZone}
 }
 
 // SetOption returns s with one of its Options changed. An empty value is the
@@ -36,9 +38,15 @@ func (s Session) Options() map[string]string {
 func (c *Coordinator) SetOption(ctx context.Context, s Session, name, value string) (_ Session, err error) {
 	switch name {
 	case "catalog":
-		_, err = c.catalog.Schema("", cmp.Or(value, catalog.Name), catalog.DefaultSchema)
+		s.Catalog, err = c.catalogs.Named(cmp.Or(value, catalog.Default))
 	case "schema":
-		s.Schema, err = c.catalog.Schema("", catalog.Name, cmp.Or(value, catalog.DefaultSchema))
+		lookup := c.lookup(ctx, s.WithDefaults())
+		defer lookup.Close()
+		var place catalog.Place
+		if value != "" {
+			place, err = lookup.Schema(s.WithDefaults().Catalog, value)
+		}
+		s.Schema = place.Schema
 	case "time_zone":
 		s.TimeZone = value
 		_, err = c.kernel.Rows(ctx, kernel.Settings{TimeZone: value}, "SELECT 1")

@@ -26,6 +26,8 @@ type statement struct {
 	// query is the statement, or what a command is about.
 	query      source
 	parameters []string
+	// mentioned has the names in query that may be those of tables as they are now.
+	mentioned [][]string
 
 	command *command
 	// A command about a table has its name as written, or the argument of a CALL.
@@ -54,13 +56,19 @@ func (c *Coordinator) parse(ctx context.Context, text Statement) (s *statement, 
 
 func (s *statement) setTree(tree *sqltree.Query) error {
 	s.query, s.parameters = fixed(tree), sqltree.Parameters(tree)
+	sqltree.Inspect(tree, func(n sqltree.Node) bool {
+		if table, ok := n.(*sqltree.Table); ok && table.At == nil {
+			s.mentioned = append(s.mentioned, table.Path)
+		}
+		return true
+	})
 	return sqltree.Check(tree)
 }
 
 func (s *statement) setPlan(encoded []byte) error {
 	plan, err := substrait.Decode(encoded)
 	if err == nil {
-		s.query, s.parameters = plan.Query, plan.Parameters()
+		s.query, s.parameters, s.mentioned = plan.Query, plan.Parameters(), plan.Tables()
 	}
 	return err
 }
@@ -149,7 +157,7 @@ var errNoSubject = fault.User.Errorf("a query must follow, as in EXPLAIN SELECT 
 func (c *Coordinator) parseTableName(ctx context.Context, name string) ([]string, error) {
 	if q, err := c.parseQuery(ctx, "TABLE "+name); err == nil && q.OrderBy == nil && q.Limit == nil && q.Offset == nil {
 		if block, ok := q.Body.(*sqltree.Select); ok {
-			if from, ok := block.From.(*sqltree.Table); ok {
+			if from, ok := block.From.(*sqltree.Table); ok && from.At == nil {
 				return from.Path, nil
 			}
 		}

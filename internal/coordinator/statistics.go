@@ -10,7 +10,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/roost-sql/roost/internal/algebra"
-	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/planner"
 	"github.com/roost-sql/roost/internal/sqltree"
@@ -30,7 +29,7 @@ func (c *Coordinator) analyze(ctx context.Context, call invocation) ([][]sqltree
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := snapshotOf(ctx, table)
+	snapshot, err := call.lookup.Pin(table)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +38,7 @@ func (c *Coordinator) analyze(ctx context.Context, call invocation) ([][]sqltree
 		measures[i] = sqltree.CastTo(measure, "DOUBLE")
 	}
 	call.oneEndpoint = true
-	result, err := c.start(ctx, fixed(sqltree.SelectFrom(&sqltree.Table{Path: []string{catalog.Name, table.Schema, table.Name()}}, measures...)), call)
+	result, err := c.start(ctx, fixed(sqltree.SelectFrom(&sqltree.Table{Path: table.Path()}, measures...)), call)
 	if err != nil {
 		return nil, err
 	}

@@ -86,12 +86,13 @@ func (o Options) startupSettings() map[string]string {
 
 func (o Options) sandbox() string {
 	var prelude string
-	var settings []string
+	// It makes a cast the type that a text column is parsed as, so n::VARCHAR would give 007 for 7.
+	settings := []string{"disabled_optimizers = 'type_pushdown'"}
 	if o.Planning {
 		prelude = "SET VARIABLE others = (SELECT string_agg(name) FROM duckdb_optimizers() WHERE name NOT IN " +
 			sqltext.Strings(planningOptimizers) + ");"
 		// Without the check, json_serialize_plan trips over the types of dropped columns.
-		settings = append(settings, "disabled_optimizers = getvariable('others')", "debug_verify_column_bindings = true")
+		settings = []string{"disabled_optimizers = getvariable('others')", "debug_verify_column_bindings = true"}
 	}
 	settings = append(settings,
 		"TimeZone = "+sqltext.String(DefaultTimeZone),

@@ -15,6 +15,9 @@ import (
 
 	"github.com/roost-sql/roost/internal/auth"
 	"github.com/roost-sql/roost/internal/catalog"
+	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/connector/files"
+	"github.com/roost-sql/roost/internal/connector/iceberg"
 	"github.com/roost-sql/roost/internal/coordinator"
 	"github.com/roost-sql/roost/internal/planner"
 )
@@ -23,6 +26,7 @@ import (
 const (
 	DefaultListen      = "127.0.0.1:8815"
 	DefaultCacheBytes  = 10 << 30
+	DefaultMirrorBytes = 10 << 30
 	DefaultResultBytes = 4 << 30
 	DefaultSpoolBytes  = 1 << 30
 	DefaultMaxQueued   = 200
@@ -48,8 +52,11 @@ type Config struct {
 	// Log is silent by default.
 	Log *zap.Logger
 
-	// Sources are a coordinator's folders and files, each as PATH or SCHEMA=PATH.
-	Sources       []string
+	// Sources are a coordinator's folders, files and buckets, each as PATH or SCHEMA=PATH.
+	Sources []string
+	// Tables and Icebergs are as in coordinator.Lake.
+	Tables        map[string]connector.Options
+	Icebergs      map[string]iceberg.Config
 	Administrator auth.Administrator
 	// Proxy makes a coordinator name no worker's address to clients.
 	Proxy bool
@@ -63,30 +70,32 @@ type Config struct {
 
 	// Join is the coordinator of a worker in a process of its own.
 	Join string
+	// CacheOnly makes it run no tasks, and keep bytes for those that do.
+	CacheOnly bool
 	// DrainTime is how long such a worker may take to finish its work when it is told to stop.
 	DrainTime time.Duration
 	// MaxRunning and MaxQueued are for each worker, as in worker.Options.
 	MaxRunning, MaxQueued int
 	// These are shared evenly between the workers of the process. Threads defaults
 	// to the number of cores, and Memory to 80% of the machine's.
-	Threads                                     int
-	Memory, CacheBytes, ResultBytes, SpoolBytes int64
+	Threads                                                  int
+	Memory, CacheBytes, MirrorBytes, ResultBytes, SpoolBytes int64
 }
 
 var schemaPrefix = regexp.MustCompile(`^([\pL_][\pL\pN_]*)=(.+)$`)
 
-func (c Config) sources() []coordinator.Source {
-	sources := make([]coordinator.Source, len(c.Sources))
+func (c Config) lake() coordinator.Lake {
+	sources := make([]files.Source, len(c.Sources))
 	for i, argument := range c.Sources {
-		sources[i] = coordinator.Source{Schema: catalog.DefaultSchema, Path: argument}
+		sources[i] = files.Source{Schema: catalog.DefaultSchema, Path: argument}
 		// A partition folder, such as year=2024, has the same form.
 		if _, err := os.Stat(argument); err != nil {
 			if parts := schemaPrefix.FindStringSubmatch(argument); parts != nil {
-				sources[i] = coordinator.Source{Schema: parts[1], Path: parts[2]}
+				sources[i] = files.Source{Schema: parts[1], Path: parts[2]}
 			}
 		}
 	}
-	return sources
+	return coordinator.Lake{Sources: sources, Tables: c.Tables, Icebergs: c.Icebergs}
 }
 
 func (c Config) serverTLS() (*tls.Config, error) {

@@ -21,7 +21,7 @@ import (
 	"github.com/roost-sql/roost/flightsql"
 	"github.com/roost-sql/roost/internal/cluster"
 	"github.com/roost-sql/roost/internal/clusterpb"
-	"github.com/roost-sql/roost/internal/connector/parquet"
+	"github.com/roost-sql/roost/internal/connector/files"
 	"github.com/roost-sql/roost/internal/coordinator"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/state"
@@ -101,8 +101,12 @@ func (n *Node) startCoordinator(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	slot, err := n.takeSlot("coordinator")
+	if err != nil {
+		return err
+	}
 	c, err := coordinator.New(ctx, coordinator.Options{
-		Sources: config.sources(), SplitBytes: config.SplitBytes,
+		Lake: config.lake(), MetadataDir: slot.BytesDir, SplitBytes: config.SplitBytes,
 		Limits: config.Limits, MaxQueryTime: config.MaxQueryTime, WorkerTimeout: config.WorkerTimeout,
 		StatisticsDir: filepath.Join(n.dirs.Data, "statistics"),
 		Administrator: config.Administrator, Secret: config.Secret, Log: config.Log,
@@ -244,16 +248,16 @@ func (n *Node) newWorker(ctx context.Context, location string, peers cluster.Fet
 			return nil, err
 		}
 	}
-	slot, err := n.dirs.TakeSlot()
+	slot, err := n.takeSlot(map[bool]string{false: "worker", true: "cache"}[config.CacheOnly])
 	if err != nil {
-		return nil, fmt.Errorf("setting up the worker's state (choose another folder with --state): %w", err)
+		return nil, err
 	}
-	n.cleanup = append(n.cleanup, slot.Release)
 	workers := int64(config.Workers)
 	w, err := worker.New(worker.Options{
-		ID: slot.WorkerID, Location: location, CacheDir: slot.CacheDir, ResultDir: slot.ResultDir, TempDir: slot.TempDir,
+		ID: slot.WorkerID, Location: location, CacheDir: slot.CacheDir, BytesDir: slot.BytesDir, ResultDir: slot.ResultDir, TempDir: slot.TempDir,
 		Threads: max(config.Threads/config.Workers, 1), Memory: config.Memory / workers,
 		CacheBytes: config.CacheBytes / workers, ResultBytes: config.ResultBytes / workers, SpoolBytes: config.SpoolBytes / workers,
+		MirrorBytes: config.MirrorBytes / workers, CacheOnly: config.CacheOnly,
 		MaxRunning: config.MaxRunning, MaxQueued: config.MaxQueued, Peers: peers,
 		Log: config.Log.With(zap.String("worker", slot.WorkerID)),
 	})
@@ -264,6 +268,15 @@ func (n *Node) newWorker(ctx context.Context, location string, peers cluster.Fet
 	return w, nil
 }
 
+func (n *Node) takeSlot(kind string) (*state.Slot, error) {
+	slot, err := n.dirs.TakeSlot(kind)
+	if err != nil {
+		return nil, fmt.Errorf("setting up the %s's state (choose another folder with --state): %w", kind, err)
+	}
+	n.cleanup = append(n.cleanup, slot.Release)
+	return slot, nil
+}
+
 func (n *Node) dialer() (cluster.Dialer, error) {
 	secure, err := n.config.ClientTLS()
 	return cluster.Dialer{Secret: n.config.Secret, TLS: secure}, err
@@ -272,14 +285,14 @@ func (n *Node) dialer() (cluster.Dialer, error) {
 // checkStateIsApart keeps Roost from writing where it would be listed as a
 // table. Hidden folders, such as ~/.cache below a source ~, are not.
 func (n *Node) checkStateIsApart() error {
-	for _, source := range n.config.sources() {
-		root, err := parquet.FindRoot(source.Path)
-		if err != nil {
-			return err
-		}
+	roots, err := n.config.lake().Roots()
+	if err != nil {
+		return err
+	}
+	for location, root := range roots {
 		for _, dir := range []string{n.dirs.Data, n.dirs.Cache} {
-			if dir = resolveExisting(dir); parquet.Lists(root, dir) {
-				return fmt.Errorf("the state folder %s is inside the source %s; choose another with --state", dir, source.Path)
+			if dir = resolveExisting(dir); !root.Unlisted && files.Lists(root, dir) {
+				return fmt.Errorf("the state folder %s is inside the source %s; choose another with --state", dir, location)
 			}
 		}
 	}

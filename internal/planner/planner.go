@@ -89,6 +89,9 @@ func New(r Request) (*Plan, error) {
 	var bytes int64
 	scattered := false // over the caches of several workers
 	for _, scan := range scans {
+		if err := scan.Read.Problem(); err != nil {
+			return nil, err
+		}
 		bytes += scan.Read.NeededBytes()
 		scattered = scattered || scan.Large && len(scan.Kept) > 1
 	}

@@ -25,8 +25,8 @@ type names struct {
 	slots  []string
 }
 
-func (n *names) Table(path []string) (planner.Table, error) {
-	path = append([]string{"main"}, path...)
+func (n *names) Table(written *sqltree.Table) (planner.Table, error) {
+	path := append([]string{"main"}, written.Path...)
 	table := planner.Table{Catalog: "roost", Schema: path[len(path)-2], Name: path[len(path)-1]}
 	name := "<" + table.Schema + "." + table.Name + ">"
 	if table.Slot = slices.Index(n.slots, name); table.Slot < 0 {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/roost-sql/roost/internal/algebra"
+	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqltext"
 	"github.com/roost-sql/roost/internal/sqltree"
@@ -19,7 +20,8 @@ type Table struct {
 
 // Names answers what Resolve cannot work out from the tree.
 type Names interface {
-	Table(path []string) (Table, error)
+	// Table is given a name whose At, if it has one, is resolved and has no subquery.
+	Table(name *sqltree.Table) (Table, error)
 	// TableNames lists a schema, or the current one for an empty path.
 	TableNames(schemaPath []string) ([]string, error)
 	// ColumnName is the kernel's name for a column that has no alias.
@@ -168,17 +170,17 @@ func (r *resolver) enter(from sqltree.Relation, s scope) scope {
 			collect(relation.Right)
 		case *sqltree.Table:
 			if _, isCTE := s.findCTE(relation.Path); !isCTE && relation.Alias.Name == "" && r.err == nil {
-				table, err := r.names.Table(relation.Path)
-				r.keep(err)
-				tables = append(tables, visibleTable{table, relation, relation.Path[len(relation.Path)-1]})
+				tables = append(tables, visibleTable{r.lookUp(relation), relation, relation.Path[len(relation.Path)-1]})
 			}
 		}
 	}
 	collect(from)
 	// FROM a.t, b.t is allowed, but two subqueries cannot both be called t.
 	for i, t := range tables {
-		if slices.ContainsFunc(tables, func(o visibleTable) bool { return sameName(o.Name, t.Name) && o.Schema != t.Schema }) {
-			tables[i].alias = t.Schema + "." + t.Name
+		if slices.ContainsFunc(tables, func(o visibleTable) bool {
+			return sameName(o.Name, t.Name) && (o.Schema != t.Schema || o.Catalog != t.Catalog)
+		}) {
+			tables[i].alias = t.Catalog + "." + t.Schema + "." + t.Name
 		}
 	}
 	s.tables = append(slices.Clip(s.tables), tables...)
@@ -228,6 +230,9 @@ func (r *resolver) table(t *sqltree.Table, s scope) sqltree.Relation {
 		alias.Name = t.Path[len(t.Path)-1]
 	}
 	if renamed, isCTE := s.findCTE(t.Path); isCTE {
+		if t.At != nil {
+			r.keep(fault.User.Errorf("%s is a CTE, which has no history for AT to read", alias.Name))
+		}
 		return &sqltree.Table{Path: renamed, Alias: alias, Sample: t.Sample}
 	}
 	for _, visible := range s.tables {
@@ -235,9 +240,26 @@ func (r *resolver) table(t *sqltree.Table, s scope) sqltree.Relation {
 			alias.Name = visible.alias
 		}
 	}
-	table, err := r.names.Table(t.Path)
-	r.keep(err)
-	return &sqltree.Scan{Slot: table.Slot, Alias: alias, Sample: t.Sample}
+	return &sqltree.Scan{Slot: r.lookUp(t).Slot, Alias: alias, Sample: t.Sample}
+}
+
+func (r *resolver) lookUp(t *sqltree.Table) (table Table) {
+	if t.At != nil {
+		varies := algebra.Volatile(sqltree.SelectFrom(nil, t.At))
+		sqltree.Inspect(t.At, func(n sqltree.Node) bool {
+			_, isQuery := n.(*sqltree.Query)
+			varies = varies || isQuery
+			return true
+		})
+		if varies {
+			r.keep(fault.User.Errorf("AT takes a constant, such as AT (VERSION => 123) or AT (TIMESTAMP => '2026-01-31 12:00')"))
+		}
+		t = &sqltree.Table{Path: t.Path, At: r.node(t.At, scope{}).(sqltree.Expr), AtTime: t.AtTime}
+	}
+	if r.err == nil {
+		table, r.err = r.names.Table(t)
+	}
+	return table
 }
 
 func (r *resolver) showTables(show *sqltree.ShowTables) sqltree.Relation {

@@ -23,6 +23,22 @@ func Int128(high int64, low uint64) Key {
 // Int is Int128 for a value that fits in 64 bits.
 func Int(v int64) Key { return Int128(v>>63, uint64(v)) }
 
+// BigEndian is the key of a signed integer of up to 16 bytes, as files store decimals.
+func BigEndian(raw []byte) (Key, bool) {
+	var wide [16]byte
+	if len(raw) == 0 || len(raw) > len(wide) {
+		return "", false
+	}
+	for i := range wide {
+		wide[i] = byte(int8(raw[0]) >> 7) // extend the sign
+	}
+	copy(wide[len(wide)-len(raw):], raw)
+	return Int128(int64(binary.BigEndian.Uint64(wide[:8])), binary.BigEndian.Uint64(wide[8:])), true
+}
+
+// Int64 undoes Int.
+func (k Key) Int64() int64 { return int64(binary.BigEndian.Uint64([]byte(k[8:]))) }
+
 // Float is the key of a float. As in the kernel, the two zeros are equal and
 // NaN is above every number.
 func Float(v float64) Key {
@@ -43,6 +59,15 @@ type Range struct {
 	Bounded  bool // every value lies in [Min, Max]
 	NoNulls  bool
 	AllNull  bool
+	// Sieve, if set, rules out more values than the bounds do.
+	Sieve Sieve
+}
+
+// A Sieve knows of some values that a set of rows cannot have, as a hash partition does.
+type Sieve interface{ MayHave(Key) bool }
+
+func (r Range) mayHave(k Key) bool {
+	return !r.AllNull && (!r.Bounded || r.Min <= k && k <= r.Max) && (r.Sieve == nil || r.Sieve.MayHave(k))
 }
 
 // Exactly is the range of a column that holds one value.
@@ -119,12 +144,12 @@ func (f Null) MayMatch(ranges []Range) bool {
 // MayMatch implements Filter.
 func (f Compare) MayMatch(ranges []Range) bool {
 	r := ranges[f.Column]
-	if r.AllNull || !r.Bounded {
+	if f.Op == Equal {
+		return r.mayHave(f.Value)
+	} else if r.AllNull || !r.Bounded {
 		return !r.AllNull
 	}
 	switch f.Op {
-	case Equal:
-		return r.Min <= f.Value && f.Value <= r.Max
 	case NotEqual:
 		return r.Min != f.Value || r.Max != f.Value
 	case Less:
@@ -151,9 +176,13 @@ func Among(column int, values []Key) Filter {
 
 func (f among) MayMatch(ranges []Range) bool {
 	r := ranges[f.column]
-	if r.AllNull || !r.Bounded {
-		return !r.AllNull && len(f.sorted) > 0
+	candidates := f.sorted
+	if r.Bounded {
+		i, _ := slices.BinarySearch(candidates, r.Min)
+		candidates = candidates[i:]
 	}
-	i, _ := slices.BinarySearch(f.sorted, r.Min)
-	return i < len(f.sorted) && f.sorted[i] <= r.Max
+	if r.Sieve == nil {
+		candidates = candidates[:min(len(candidates), 1)]
+	}
+	return slices.ContainsFunc(candidates, r.mayHave)
 }

@@ -1,7 +1,6 @@
 package predicate
 
 import (
-	"encoding/binary"
 	"math"
 	"math/big"
 	"strconv"
@@ -58,7 +57,7 @@ func (k Key) integer() *big.Int {
 }
 
 func (k Key) float() float64 {
-	bits := int64(binary.BigEndian.Uint64([]byte(k[8:])))
+	bits := k.Int64()
 	return math.Copysign(math.Float64frombits(uint64(max(bits, -bits))), float64(bits))
 }
 

@@ -184,10 +184,11 @@ func (d *decoder) relation(n *syntax) Relation {
 	case "EMPTY":
 		return nil
 	case "BASE_TABLE":
-		if n.AtClause {
-			d.refuse("time travel with AT")
+		table := &Table{Path: n.QualifiedName.Path, Alias: alias, Sample: sample}
+		if at := n.AtClause; at != nil {
+			table.At, table.AtTime = d.expr(at.Expr), strings.EqualFold(at.Unit, "TIMESTAMP")
 		}
-		return &Table{Path: n.QualifiedName.Path, Alias: alias, Sample: sample}
+		return table
 	case "SUBQUERY":
 		return &Derived{Query: d.query(n.Subquery.Node), Alias: alias, Sample: sample}
 	case "TABLE_FUNCTION":

@@ -39,9 +39,12 @@ type syntax struct {
 	DistinctOn        []*syntax `json:"distinct_on_targets"`
 
 	// Relations.
-	QualifiedName    struct{ Path []string } `json:"qualified_name"`
-	ColumnAliases    []string                `json:"column_name_alias"`
-	AtClause         ignored                 `json:"at_clause"`
+	QualifiedName struct{ Path []string } `json:"qualified_name"`
+	ColumnAliases []string                `json:"column_name_alias"`
+	AtClause      *struct {
+		Unit string
+		Expr *syntax
+	} `json:"at_clause"`
 	Left, Right      *syntax
 	Condition        *syntax
 	JoinType         string   `json:"join_type"`

@@ -104,6 +104,9 @@ type (
 		Path   []string
 		Alias  Alias
 		Sample *Sample
+		// At, if set, is the version to read, or with AtTime the time.
+		At     Expr
+		AtTime bool
 	}
 	// A Scan is a Table resolved. It prints as a slot of the Template.
 	Scan struct {

@@ -72,19 +72,19 @@ func readOrCreate(path, fresh string) (string, error) {
 	return fresh, os.WriteFile(path, []byte(fresh+"\n"), 0o600)
 }
 
-// A Slot is one worker's id and folders, locked for as long as the worker runs.
+// A Slot is one node's id and folders, locked for as long as the node runs.
 type Slot struct {
 	// WorkerID begins with the time it was made, so ids sort by age.
-	WorkerID                     string
-	CacheDir, ResultDir, TempDir string
-	lock                         *flock.Flock
+	WorkerID                               string
+	CacheDir, BytesDir, ResultDir, TempDir string
+	lock                                   *flock.Flock
 }
 
-// TakeSlot locks the first free slot. Workers that restart thus find the ids and
+// TakeSlot locks the first free slot for a kind of node, such as "worker". Nodes that restart thus find the ids and
 // caches that they, or their neighbours, had before.
-func (d Dirs) TakeSlot() (*Slot, error) {
+func (d Dirs) TakeSlot(kind string) (*Slot, error) {
 	for n := 0; ; n++ {
-		dir := filepath.Join(d.Cache, "worker-"+strconv.Itoa(n))
+		dir := filepath.Join(d.Cache, kind+"-"+strconv.Itoa(n))
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, err
 		}
@@ -109,6 +109,7 @@ func (s *Slot) prepare(dir string) (err error) {
 		return err
 	}
 	s.CacheDir, s.ResultDir, s.TempDir = filepath.Join(dir, "columns"), filepath.Join(dir, "results"), filepath.Join(dir, "tmp")
+	s.BytesDir = filepath.Join(dir, "bytes")
 	fresh := fmt.Sprintf("%013x-%s", time.Now().UnixMicro(), strings.ToLower(rand.Text()[:8]))
 	if s.WorkerID, err = readOrCreate(filepath.Join(dir, "id"), fresh); err != nil {
 		return err

@@ -7,17 +7,18 @@ import (
 
 	"github.com/apache/arrow-go/v18/parquet"
 
+	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/predicate"
 )
 
 // chunkRange reads the statistics of one column chunk, which the kernel shows as kernelType.
-func (m *fileMetadata) chunkRange(group, chunk int, kernelType string) predicate.Range {
+func (m *Footer) chunkRange(group, chunk int, kernelType string) predicate.Range {
 	column, stats := m.leaves[chunk], m.raw.RowGroups[group].Columns[chunk].MetaData.Statistics
 	if stats == nil || !column.plain {
 		return predicate.Range{}
 	}
 	var r predicate.Range
-	if nulls := stats.NullCount; nulls != nil && kernelType != nullType {
+	if nulls := stats.NullCount; nulls != nil && kernelType != connector.NullType {
 		r.NoNulls, r.AllNull = *nulls == 0, *nulls == m.raw.RowGroups[group].NumRows
 	}
 	// The older min and max fields are left alone: writers disagreed on their order.
@@ -37,7 +38,7 @@ func (m *fileMetadata) chunkRange(group, chunk int, kernelType string) predicate
 }
 
 // boundKey converts a stored minimum or maximum to the kernel's value for it.
-func (m *fileMetadata) boundKey(column leaf, kernelType string, raw []byte) (predicate.Key, bool) {
+func (m *Footer) boundKey(column leaf, kernelType string, raw []byte) (predicate.Key, bool) {
 	physical := parquet.Type(m.raw.FileMetaData.Schema[column.element].GetType())
 	var signed int64
 	var unsigned uint64
@@ -63,7 +64,7 @@ func (m *fileMetadata) boundKey(column leaf, kernelType string, raw []byte) (pre
 		if isInteger {
 			return predicate.Int(signed), true
 		}
-		return bigEndianKey(raw)
+		return predicate.BigEndian(raw)
 	case "TIMESTAMP", "TIMESTAMP WITH TIME ZONE", "TIMESTAMP_NS":
 		scale := m.timestampScale(column, family)
 		return predicate.Int(signed * scale), isInteger && scale != 0 && signed*scale/scale == signed
@@ -87,20 +88,8 @@ func (m *fileMetadata) boundKey(column leaf, kernelType string, raw []byte) (pre
 
 func floatKey(v float64) (predicate.Key, bool) { return predicate.Float(v), !math.IsNaN(v) }
 
-func bigEndianKey(raw []byte) (predicate.Key, bool) {
-	var wide [16]byte
-	if len(raw) == 0 || len(raw) > len(wide) {
-		return "", false
-	}
-	for i := range wide {
-		wide[i] = byte(int8(raw[0]) >> 7) // extend the sign
-	}
-	copy(wide[len(wide)-len(raw):], raw)
-	return predicate.Int128(int64(binary.BigEndian.Uint64(wide[:8])), binary.BigEndian.Uint64(wide[8:])), true
-}
-
 // timestampScale is how many of the kernel's units make one of the file's, or 0.
-func (m *fileMetadata) timestampScale(column leaf, kernelType string) int64 {
+func (m *Footer) timestampScale(column leaf, kernelType string) int64 {
 	logical := m.raw.FileMetaData.Schema[column.element].LogicalType
 	if logical == nil || logical.TIMESTAMP == nil {
 		return 0

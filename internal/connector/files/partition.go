@@ -1,4 +1,4 @@
-package parquet
+package files
 
 import (
 	"maps"
@@ -54,7 +54,7 @@ func partitionsOf(root string, files []file) partitioning {
 	spelling, distinct := map[string]string{}, map[string]map[string]bool{}
 	for _, f := range files {
 		var named map[string]string
-		below, _ := strings.CutPrefix(f.path, root)
+		below, _ := strings.CutPrefix(f.Path, root)
 		for folder := range strings.SplitSeq(filepath.Dir(below), "/") {
 			key, value, isPartition := strings.Cut(folder, "=")
 			if !isPartition || key == "" {

@@ -1,0 +1,145 @@
+// Package iceberg pins snapshots of Iceberg tables, from their metadata alone: it opens
+// no data file. It finds the tables in SQL and REST catalogs, and never writes to one.
+package iceberg
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	ice "github.com/apache/iceberg-go"
+	icetable "github.com/apache/iceberg-go/table"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/roost-sql/roost/cache"
+	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/fault"
+	"github.com/roost-sql/roost/internal/reader"
+	"github.com/roost-sql/roost/internal/storage"
+)
+
+// A Connector holds what all Iceberg tables share. It is safe for concurrent use.
+type Connector struct {
+	// reader's byte cache keeps the metadata files that are in buckets.
+	reader *reader.Reader
+	// No file of a table ever changes, so its path is key enough.
+	parsed    *cache.Memory[fileKey, parsed]
+	snapshots *cache.Memory[snapshotKey, *connector.Snapshot]
+}
+
+type fileKey struct{ table, path, version string }
+
+type parsed struct {
+	table string
+	value any
+}
+
+// New returns a connector with empty caches.
+func New(r *reader.Reader) *Connector {
+	return &Connector{
+		reader:    r,
+		parsed:    cache.NewMemory[fileKey, parsed](512 << 20),
+		snapshots: cache.NewMemory[snapshotKey, *connector.Snapshot](256 << 20),
+	}
+}
+
+// Forget drops all that is cached of a table.
+func (c *Connector) Forget(t connector.Table) {
+	c.parsed.RemoveWhere(func(p parsed) bool { return p.table == t.Location() })
+	c.snapshots.RemoveWhere(func(s *connector.Snapshot) bool { return s.Scan.Location == t.Location() })
+	c.reader.Bytes.Flush(t.Location())
+}
+
+// SnapshotOf pins the table that a metadata file describes. The file's version may be empty if its name is never reused.
+func (c *Connector) SnapshotOf(ctx context.Context, t connector.Table, file *clusterpb.File, at connector.Moment) (*connector.Snapshot, error) {
+	metadata, err := load(ctx, c, fileKey{t.Location(), file.Path, file.Version}, func(content []byte) (icetable.Metadata, int64, error) {
+		if unpacked, err := gzip.NewReader(bytes.NewReader(content)); err == nil {
+			if content, err = io.ReadAll(unpacked); err != nil {
+				return nil, 0, err
+			}
+		}
+		metadata, err := icetable.ParseMetadataBytes(content)
+		return metadata, 3 * int64(len(content)), err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.pin(ctx, t, metadata, at)
+}
+
+// resolve spells a path in a table's metadata as Roost does.
+func (c *Connector) resolve(location string) (string, error) {
+	path, err := storage.Clean(location)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", location, err)
+	} else if storage.Remote(path) {
+		return path, nil
+	}
+	return c.reader.Stores.Resolve(path)
+}
+
+// load reads and parses a metadata file, unless it has before.
+func load[V any](ctx context.Context, c *Connector, key fileKey, parse func([]byte) (value V, size int64, err error)) (value V, err error) {
+	if known, ok := c.parsed.Get(key); ok {
+		return known.value.(V), nil
+	}
+	path, err := c.resolve(key.path)
+	if err != nil {
+		return value, err
+	}
+	var content []byte
+	if storage.Remote(path) {
+		kept := cache.Object{Key: fmt.Sprintf("%q", key), Table: key.table, Keep: true}
+		content, err = c.reader.Bytes.Remember(ctx, kept, func() ([]byte, error) { return c.reader.Stores.ReadAll(ctx, path) })
+	} else if content, err = os.ReadFile(path); err != nil {
+		err = storage.Unreadable(err)
+	}
+	if err != nil {
+		return value, err
+	}
+	value, size, err := parse(content)
+	if err != nil {
+		return value, fault.External.Errorf("cannot read %s: %w", path, err)
+	}
+	c.parsed.Put(key, parsed{key.table, value}, size)
+	return value, nil
+}
+
+// entries returns the live files of a snapshot, with their sequence numbers.
+func (c *Connector) entries(ctx context.Context, table, uuid string, snapshot *icetable.Snapshot) ([]ice.ManifestEntry, error) {
+	if snapshot.ManifestList == "" {
+		return nil, fault.Unsupported.Errorf("its snapshot %d has no manifest list, which is not supported", snapshot.SnapshotID)
+	}
+	manifests, err := load(ctx, c, fileKey{table, snapshot.ManifestList, uuid}, func(content []byte) ([]ice.ManifestFile, int64, error) {
+		manifests, err := ice.ReadManifestList(bytes.NewReader(content))
+		return manifests, 1024 * int64(len(manifests)), err
+	})
+	if err != nil {
+		return nil, err
+	}
+	entries := make([][]ice.ManifestEntry, len(manifests))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(storage.MaxRequests / 4)
+	for i, manifest := range manifests {
+		// An entry inherits its numbers from the list.
+		key := fileKey{table, manifest.FilePath(), fmt.Sprint(uuid, " ", manifest.SequenceNum(), manifest.SnapshotID())}
+		group.Go(func() (err error) {
+			entries[i], err = load(ctx, c, key, func(content []byte) ([]ice.ManifestEntry, int64, error) {
+				entries, err := ice.ReadManifest(manifest, bytes.NewReader(content), true)
+				size := int64(0)
+				for _, entry := range entries {
+					size += 1024 + 400*int64(len(entry.DataFile().ColumnSizes()))
+				}
+				return entries, size, err
+			})
+			return err
+		})
+	}
+	err = group.Wait()
+	return slices.Concat(entries...), err
+}
