@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql/driver"
@@ -72,7 +73,10 @@ func openEmbedded(ctx context.Context, lake string) (_ *embedded, err error) {
 	tables, err := tablesOf(lake)
 	for _, table := range tables {
 		files := sqltext.String(filepath.Join(lake, table, "*.parquet"))
-		err = errors.Join(err, e.query(ctx, "CREATE VIEW "+sqltext.Ident(table)+" AS FROM read_parquet("+files+")", ignore))
+		if first, _ := filepath.Glob(filepath.Join(lake, table, "*.csv")); len(first) > 0 {
+			files = sqltext.String(filepath.Join(lake, table, "*.csv"))
+		}
+		err = errors.Join(err, e.query(ctx, "CREATE VIEW "+sqltext.Ident(table)+" AS FROM "+files, ignore))
 	}
 	return e, err
 }
@@ -96,6 +100,7 @@ type server struct {
 	database   adbc.Database
 	connection adbc.Connection
 	state      string
+	env        []string
 	workers    []*process.Server
 }
 
@@ -105,7 +110,11 @@ func (b *bench) startRoost(ctx context.Context, flags ...string) (*server, error
 	if err != nil {
 		return nil, err
 	}
-	return startServer(ctx, state, nil, b.roost, append([]string{"serve", b.lake, "--listen", "127.0.0.1:0", "--state", state}, flags...)...)
+	return b.startRoostOn(ctx, state, flags...)
+}
+
+func (b *bench) startRoostOn(ctx context.Context, state string, flags ...string) (*server, error) {
+	return startServer(ctx, state, b.env, b.roost, append([]string{"serve", cmp.Or(b.source, b.lake), "--listen", "127.0.0.1:0", "--state", state}, flags...)...)
 }
 
 // startCluster starts a coordinator and workers, each a process, with empty caches.
@@ -114,8 +123,8 @@ func (b *bench) startCluster(ctx context.Context, workers int, workerFlags ...st
 	if err != nil {
 		return nil, err
 	}
-	env := []string{"ROOST_CLUSTER_SECRET=" + rand.Text(), "ROOST_STATE=" + state, "ROOST_LISTEN=127.0.0.1:0"}
-	s, err := startServer(ctx, state, env, b.roost, "coordinator", b.lake)
+	env := append([]string{"ROOST_CLUSTER_SECRET=" + rand.Text(), "ROOST_STATE=" + state, "ROOST_LISTEN=127.0.0.1:0"}, b.env...)
+	s, err := startServer(ctx, state, env, b.roost, "coordinator", cmp.Or(b.source, b.lake))
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +148,7 @@ func (b *bench) startStock(ctx context.Context) (*server, error) {
 }
 
 func startServer(ctx context.Context, state string, env []string, program string, args ...string) (_ *server, err error) {
-	s := &server{state: state}
+	s := &server{state: state, env: env}
 	if s.Server, err = process.Start(env, program, args...); err != nil {
 		return nil, err
 	}

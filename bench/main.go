@@ -31,6 +31,9 @@ type bench struct {
 	// The data that the section runs on.
 	suite tpc.Suite
 	lake  string
+	// source, if set, is where Roost reads a copy of lake, and env is what it needs for that.
+	source string
+	env    []string
 }
 
 var sections = []struct {
@@ -45,6 +48,8 @@ var sections = []struct {
 	{"repeat", (*bench).repeat},
 	{"append", (*bench).appends},
 	{"miss", (*bench).miss},
+	{"bucket", (*bench).bucket},
+	{"csv", (*bench).csv},
 	{"spill", (*bench).spill},
 	{"planning", (*bench).planning},
 	{"transfer", (*bench).transfer},
@@ -57,7 +62,7 @@ func main() {
 	flag.StringVar(&b.workDir, "dir", "bin/bench", "folder for the data, which is kept, and for caches")
 	scale := flag.Float64("scale", 3, "TPC-H scale factor")
 	flag.IntVar(&b.rounds, "rounds", 3, "repetitions; figures are medians")
-	only := flag.String("only", "", "comma-separated sections to run: cold, warm, tpcds, scale, substrait, repeat, append, miss, spill, planning, transfer, latency")
+	only := flag.String("only", "", "comma-separated sections to run: cold, warm, tpcds, scale, substrait, repeat, append, miss, bucket, csv, spill, planning, transfer, latency")
 	stock := flag.String("stock", "", "serve this lake as the stock server (used by the benchmark itself)")
 	flag.Parse()
 

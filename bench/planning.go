@@ -13,6 +13,7 @@ import (
 
 	"github.com/roost-sql/roost/internal/cluster"
 	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/connector/files"
 	"github.com/roost-sql/roost/internal/coordinator"
 	"github.com/roost-sql/roost/internal/planner"
 )
@@ -56,19 +57,19 @@ func (b *bench) planning(ctx context.Context) error {
 }
 
 // planOver returns the time of the first query, which reads footers and places splits, and of later ones.
-func (b *bench) planOver(ctx context.Context, files int) (first, later time.Duration, err error) {
+func (b *bench) planOver(ctx context.Context, count int) (first, later time.Duration, err error) {
 	dir, err := os.MkdirTemp(b.workDir, "files-")
 	if err != nil {
 		return 0, 0, err
 	}
 	defer os.RemoveAll(dir)
-	if err := b.copyNations(filepath.Join(dir, "t"), files); err != nil {
+	if err := b.copyNations(filepath.Join(dir, "t"), count); err != nil {
 		return 0, 0, err
 	}
 	time.Sleep(3 * time.Second) // until the files are old enough for their footers to be kept
 
 	c, err := coordinator.New(ctx, coordinator.Options{
-		Sources: []coordinator.Source{{Schema: "main", Path: dir}}, Limits: planner.Limits{}, WorkerTimeout: time.Hour,
+		Lake: coordinator.Lake{Sources: []files.Source{{Schema: "main", Path: dir}}}, MetadataDir: filepath.Join(dir, ".metadata"), Limits: planner.Limits{}, WorkerTimeout: time.Hour,
 		StatisticsDir: filepath.Join(dir, ".statistics"), Log: zap.NewNop(),
 		Dial: func(workerID, _ string) (cluster.Worker, error) { return simulated{incarnation: workerID}, nil },
 	})
@@ -94,12 +95,12 @@ func (b *bench) planOver(ctx context.Context, files int) (first, later time.Dura
 	return times[0], median(times[1:]), nil
 }
 
-func (b *bench) copyNations(dir string, files int) error {
+func (b *bench) copyNations(dir string, count int) error {
 	content, err := os.ReadFile(filepath.Join(b.lake, "nation", "data_0.parquet"))
 	if err == nil {
 		err = os.Mkdir(dir, 0o755)
 	}
-	for i := 0; i < files && err == nil; i++ {
+	for i := 0; i < count && err == nil; i++ {
 		err = os.WriteFile(filepath.Join(dir, fmt.Sprintf("part-%05d.parquet", i)), content, 0o600)
 	}
 	return err

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"text/tabwriter"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 // A report is the table that ends a run.
@@ -22,14 +24,18 @@ type row struct {
 }
 
 // A target bounds a ratio. The zero value is for a row that only informs.
-type target struct{ atLeast, atMost float64 }
+type target struct {
+	atLeast, atMost float64
+	// none is for a count that must be 0.
+	none bool
+}
 
 func (t target) judge(ratio float64) string {
 	verdict := map[bool]string{true: "met", false: "MISSED"}
 	switch {
 	case t.atLeast != 0:
 		return fmt.Sprintf(">= %g\t%s", t.atLeast, verdict[ratio >= t.atLeast])
-	case t.atMost != 0:
+	case t.atMost != 0 || t.none:
 		return fmt.Sprintf("<= %g\t%s", t.atMost, verdict[ratio <= t.atMost])
 	}
 	return "\t"
@@ -44,6 +50,18 @@ func (r *report) speedup(what string, roost, other time.Duration, t target) {
 func (r *report) share(what string, roost, other time.Duration, t target) {
 	r.rows = append(r.rows, row{what + " (time ratio)", brief(roost), brief(other), roost.Seconds() / other.Seconds(), t})
 }
+
+// bytes adds a row whose ratio is that of two sizes.
+func (r *report) bytes(what string, roost, other int64, t target) {
+	r.rows = append(r.rows, row{what, size(roost), size(other), float64(roost) / float64(other), t})
+}
+
+// count adds a row with a number in place of a ratio.
+func (r *report) count(what string, n int, remark string, t target) {
+	r.rows = append(r.rows, row{what, remark, "", float64(n), t})
+}
+
+func size(bytes int64) string { return humanize.Bytes(uint64(bytes)) }
 
 func (r *report) print(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
