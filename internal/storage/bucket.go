@@ -97,11 +97,22 @@ func versionOf(object *blob.ListObject) string {
 	return ""
 }
 
-// sentVersion is empty for the stores that can be trusted with a condition.
+// sentVersion is empty if the store does not say.
 func sentVersion(reader *blob.Reader) string {
-	var output s3.GetObjectOutput
-	reader.As(&output)
-	return unquoted(output.ETag)
+	var (
+		fromS3    s3.GetObjectOutput
+		fromGCS   *gcs.Reader
+		fromAzure azureblob.DownloadStreamResponse
+	)
+	switch {
+	case reader.As(&fromS3):
+		return unquoted(fromS3.ETag)
+	case reader.As(&fromGCS) && fromGCS.Attrs.Generation != 0:
+		return strconv.FormatInt(fromGCS.Attrs.Generation, 10)
+	case reader.As(&fromAzure):
+		return unquoted(fromAzure.ETag)
+	}
+	return ""
 }
 
 func unquoted[T ~string](etag *T) string {

@@ -146,7 +146,7 @@ func (s *Stores) Read(ctx context.Context, file *clusterpb.File, offset, length 
 			return err
 		}
 		defer reader.Close()
-		// Not every store that speaks S3 honours the condition.
+		// Not every compatible store honours the condition.
 		if sent := sentVersion(reader); reader.Size() != file.Size || version != "" && sent != "" && sent != version {
 			return errOtherVersion
 		}
