@@ -8,7 +8,7 @@ VENV := bin/venv/installed
 JDBC := bin/jars/flight-sql-jdbc-driver-$(JDBC_VERSION).jar
 WEED := bin/conda/bin/weed
 
-.PHONY: build test check lint drivers corpus bench proto
+.PHONY: build test check tools lint drivers corpus bench proto
 
 build:
 	go build -o bin/roost ./cmd/roost
@@ -16,10 +16,12 @@ build:
 # Needs only Go and a C compiler. The integration tests build the binary
 # themselves, which the test cache cannot see.
 test:
-	go test -count=1 -timeout 20m ./...
+	go test -count=1 -timeout 20m -parallel 3 ./...
 
 # Also needs Python 3.10+, a JDK 17+, Maven and micromamba.
 check: lint test drivers
+
+tools: $(LINT) $(VENV) $(JDBC) $(WEED)
 
 lint: $(LINT) $(VENV)
 	$(LINT) run
@@ -28,7 +30,7 @@ lint: $(LINT) $(VENV)
 	bin/venv/bin/mypy --cache-dir=bin/mypy
 
 drivers: $(VENV) $(JDBC) $(WEED)
-	go test -count=1 -tags drivers -run 'TestDrivers|TestServers' ./integration
+	go test -count=1 -tags drivers -parallel 4 -run 'TestDrivers|TestServers' ./integration
 
 corpus: $(VENV)
 	@test -d "$(ROOST_CORPUS)" || { echo "set ROOST_CORPUS to the folder of outside test data"; exit 1; }

@@ -381,7 +381,7 @@ func sharedTier(t *testing.T, b *bucket) {
 
 func formatsInABucket(t *testing.T, b *bucket) {
 	b.save("sheet.csv", "Report\n\nn;day\n1,5;23.02.2024\n")
-	b.save("logs/day=1/a b+c%.jsonl", `{"n": 2}`)
+	b.save("logs/day=1/a b+c%__0x2f__.jsonl", `{"n": 2}`)
 	b.save("delta/_delta_log/0.json", "{}")
 	b.save("athena/README", "not data")
 	b.write("athena/20240101_000000_00001_abcde_bucket-0", "SELECT 3 AS n")
@@ -396,7 +396,7 @@ func formatsInABucket(t *testing.T, b *bucket) {
 	c.restart()
 	b.wantNoReads("a query after a restart", func() { c.client().withoutReuse().want(sql, "1.5,3,7") })
 
-	out, err := roost(t, localstore.Env, "sql", "-c", "SELECT n FROM sheet", b.URL(b.prefix+"/sheet.csv"))
+	out, err := roost(t, localstore.Env, "sql", "-c", "SELECT n FROM sheet", b.URL(b.prefix+"/sheet.csv//"))
 	if check(t, err); !strings.Contains(out, "1.5") {
 		t.Errorf("one object as a source gave %q", out)
 	}

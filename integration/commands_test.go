@@ -10,6 +10,7 @@ import (
 )
 
 func TestStartupErrors(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	running := start(t, []string{"ROOST_STATE=" + t.TempDir()}, "serve", l.dir)
 	config := func(content string) string {
@@ -45,6 +46,7 @@ func TestStartupErrors(t *testing.T) {
 }
 
 func TestFlagsOutrankVariablesOutrankTheFile(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.numbered("t", 1, 1)
 	config := filepath.Join(t.TempDir(), "roost.yaml")
@@ -60,6 +62,7 @@ func TestFlagsOutrankVariablesOutrankTheFile(t *testing.T) {
 }
 
 func TestDefaultStateFolders(t *testing.T) {
+	t.Parallel()
 	home := t.TempDir()
 	env := []string{"HOME=" + home, "XDG_DATA_HOME=", "XDG_CACHE_HOME="}
 	first, second := connect(t, start(t, env, "serve").Location, nil), connect(t, start(t, env, "serve").Location, nil)
@@ -69,6 +72,7 @@ func TestDefaultStateFolders(t *testing.T) {
 }
 
 func TestShell(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.write("t.parquet", `FROM (VALUES (1.50, 'a', TIMESTAMP '2024-01-02 03:04:05'), (-20.25, e'two\nlines\x1b[2J', NULL)) v(n, s, "at")`)
 	const want = `     n  s                  at
@@ -90,6 +94,7 @@ func TestShell(t *testing.T) {
 }
 
 func TestDemo(t *testing.T) {
+	t.Parallel()
 	out, err := roost(t, nil, "demo", "--scale", "0.01", "--exit")
 	if err != nil || strings.Count(out, " ms") != 12 {
 		t.Errorf("got %v and\n%s", err, out)

@@ -62,6 +62,7 @@ var extremeValues = [][2]string{
 }
 
 func TestEveryTypeCrossesBetweenWorkersExactly(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.numbered("t", 6, 10)
 	c := startCluster(t, l, 3, spreadOut...).client()
@@ -79,6 +80,7 @@ func TestEveryTypeCrossesBetweenWorkersExactly(t *testing.T) {
 
 // A state that the kernel cannot export or merge would fail a query, or spoil it.
 func TestEveryAggregateEqualsOneKernel(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.numbered("t", 6, 20)
 	l.define()
@@ -120,6 +122,7 @@ func TestEveryAggregateEqualsOneKernel(t *testing.T) {
 }
 
 func TestNamesMeanWhatTheyDoInOneKernel(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.writeGeneratedTables()
 	c := startCluster(t, l, 3, spreadOut...).client()
@@ -186,6 +189,7 @@ func TestNamesMeanWhatTheyDoInOneKernel(t *testing.T) {
 
 // One kernel on its own finds no row for the first query.
 func TestScalarSubqueryInsideACorrelatedNotIn(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.write("t/part-0.parquet", "FROM (VALUES (1, 10), (2, NULL)) AS t(k, v)")
 	l.write("t/part-1.parquet", "FROM (VALUES (3, 3), (4, 40)) AS t(k, v)")
@@ -201,6 +205,7 @@ func TestScalarSubqueryInsideACorrelatedNotIn(t *testing.T) {
 
 // Each of these would double the planner's work at every step, if it followed the text.
 func TestLongChainsArePlanned(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.numbered("t", 3, 10)
 	c := startCluster(t, l, 2, spreadOut...).client()
@@ -213,6 +218,7 @@ func TestLongChainsArePlanned(t *testing.T) {
 }
 
 func TestAverageOfEqualValuesIsThatValue(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	for i := range 2 {
 		l.write(fmt.Sprintf("t/part-%d.parquet", i), `SELECT range % 300 AS g, (g / 100)::DECIMAL(10,2) AS price,
@@ -225,6 +231,7 @@ func TestAverageOfEqualValuesIsThatValue(t *testing.T) {
 
 // The kernel's optimizer fails on this with a segment's statistics, but not with a file's.
 func TestQueryThatFailsOnlyOnSegments(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.writeGeneratedTables()
 	c := serve(t, l.dir)
@@ -238,6 +245,7 @@ func TestQueryThatFailsOnlyOnSegments(t *testing.T) {
 }
 
 func TestTopRowsOfPartsOfSegments(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.numbered("t", 4, 500)
 	for _, workers := range []string{"--workers=1", "--workers=3"} {
@@ -249,6 +257,7 @@ func TestTopRowsOfPartsOfSegments(t *testing.T) {
 }
 
 func TestValuesThatVaryAreComputedOnce(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.numbered("t", 9, 100)
 	c := startCluster(t, l, 3, "ROOST_DIVIDE_SIZE=0").client()
@@ -267,6 +276,7 @@ func TestValuesThatVaryAreComputedOnce(t *testing.T) {
 }
 
 func TestDynamicFilterPrunesSplits(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	for day := range 12 {
 		l.write(fmt.Sprintf("sales/day=2024-01-%02d/part.parquet", day+1), "SELECT range AS amount FROM range(1000)")
@@ -289,6 +299,7 @@ func TestDynamicFilterPrunesSplits(t *testing.T) {
 }
 
 func TestExplain(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.numbered("t", 8, 1000)
 	c := startCluster(t, l, 2, spreadOut...).client()
@@ -323,6 +334,7 @@ func TestExplain(t *testing.T) {
 }
 
 func TestStatistics(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	for i := range 4 {
 		l.write(fmt.Sprintf("t/part-%d.parquet", i), fmt.Sprintf(`SELECT range AS id, nullif(range %% 4, 0) AS k, 'w' || range %% 500 AS word,

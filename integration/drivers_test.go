@@ -75,6 +75,7 @@ func TestDrivers(t *testing.T) {
 			t.Errorf("the coordinator relayed only %d bytes", bytes)
 		}
 	})
+	t.Run("Arrow files", func(t *testing.T) { pytest(t, startCluster(t, newLake(t), 1, env...), "python/test_arrow.py") })
 	t.Run("examples", func(t *testing.T) {
 		c := startCluster(t, l, 1)
 		const sql = "SELECT count(*) FROM t"

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -40,6 +41,7 @@ func appendRows(t *testing.T, to *table.Table, rows ...string) *table.Table {
 }
 
 func TestIcebergDeleteFiles(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	tables := map[string]*table.Table{"v2": newIceberg(t, l, "v2", "2"), "v3": newIceberg(t, l, "v3", "3")}
 	c := startCluster(t, lakeIn(t, l.path("db")), 2, "ROOST_DIVIDE_SIZE=0").client()
@@ -103,6 +105,7 @@ func TestIcebergDeleteFiles(t *testing.T) {
 }
 
 func TestIcebergDefaultsAndRefusals(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	written := appendRows(t, newIceberg(t, l, "t", "3"), `{"id": 1, "k": "a"}`)
 	change := written.NewTransaction()
@@ -128,4 +131,37 @@ func TestIcebergDefaultsAndRefusals(t *testing.T) {
 	moved := newLake(t)
 	check(t, os.CopyFS(moved.path("t"), os.DirFS(l.path("db/t"))))
 	serve(t, moved.dir).refuses("SELECT id FROM t", "outside the sources")
+}
+
+func TestIcebergManyDeletesNeedLittleMemory(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	written := newIceberg(t, l, "t", "2")
+	change := written.NewTransaction()
+	check(t, change.UpdateSpec(true).AddIdentity("id").Commit())
+	var rows []string
+	for id := range 200 {
+		rows = append(rows, fmt.Sprintf(`{"id": %d, "k": "%d"}`, id, id%20), fmt.Sprintf(`{"id": %d, "k": "kept"}`, id))
+	}
+	written = appendRows(t, must(change.Commit(t.Context())), rows...)
+	change = written.NewTransaction()
+	check(t, change.UpdateSpec(true).RemoveField("id").Commit())
+	written = must(change.Commit(t.Context()))
+	for k := range 10 {
+		change = written.NewTransaction()
+		deleted := batchFor(must(written.Schema().Select(true, "k")), []string{fmt.Sprintf(`{"k": "%d"}`, k)})
+		check(t, change.CommitEqualityDeletes(t.Context(), []int{2}, func(yield func(arrow.RecordBatch, error) bool) { yield(deleted, nil) }, nil))
+		written = must(change.Commit(t.Context()))
+	}
+	// A commit that is under way leaves such a file.
+	l.save("db/t/metadata/0f8fad5b-d9cb-469f-a165-70867728950e.metadata.json", "{")
+	c := serve(t, l.path("db"), "--memory=300MB")
+	c.want("SELECT count(*), min(id) FILTER (k <> 'kept') FROM t", "300,10")
+
+	manifest := strings.TrimPrefix(must(written.CurrentSnapshot().Manifests(must(written.FS(t.Context()))))[0].FilePath(), "file://")
+	content := must(os.ReadFile(manifest))
+	marker := content[len(content)-16:] // which ends each block of an Avro file
+	check(t, os.Truncate(manifest, int64(bytes.Index(content, marker)+len(marker))))
+	c.query("CALL system.flush('t')")
+	c.refuses("FROM t", manifest, "cut short")
 }

@@ -27,6 +27,7 @@ type mix struct {
 const mixFolders, mixSpares = 5, 12
 
 func TestAnswersSurviveChangesAndFaults(t *testing.T) {
+	t.Parallel()
 	for _, workers := range []int{1, 3} {
 		t.Run(fmt.Sprint(workers, " workers"), func(t *testing.T) {
 			m := newMix(t, workers)

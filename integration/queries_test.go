@@ -49,6 +49,7 @@ func TestNamesBindAsOnOneKernel(t *testing.T) {
 }
 
 func TestEveryWorkerSeesOneClock(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.numbered("t", 6, 1)
 	client := startCluster(t, l, 3, "TZ=Asia/Tokyo").client()
@@ -66,6 +67,7 @@ func TestEveryWorkerSeesOneClock(t *testing.T) {
 }
 
 func TestTypesThatArrowLacks(t *testing.T) {
+	t.Parallel()
 	serve(t, t.TempDir()).want(`SELECT sum(1), [1::UHUGEINT], 'b'::ENUM('a', 'b'), {'e': 'a'::ENUM('a')}, (1, 'a'::ENUM('a')), '101'::BIT,
 		'12:00:00+02'::TIMETZ, 7::BIGNUM, {'a': 1}::VARIANT, NULL`,
 		`1,["1"],b,{"e":"a"},{"element1":1,"element2":"a"},101,12:00:00+02,7,{"a":1},NULL`)
@@ -116,6 +118,7 @@ func randomCondition(random *rand.Rand, depth int) string {
 // Random filters on every type with statistics, over NULLs, duplicates, skew and
 // empty files, find any split that is pruned, placed or cached wrongly.
 func TestRandomQueriesEqualOneKernel(t *testing.T) {
+	t.Parallel()
 	random := rand.New(rand.NewPCG(2027, 1))
 	l := newLake(t)
 	for file := range 16 {

@@ -23,6 +23,7 @@ var planFeatures = []string{
 }
 
 func TestGeneratedQueriesEqualOneKernel(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.writeGeneratedTables()
 	l.settle()

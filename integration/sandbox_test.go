@@ -10,6 +10,7 @@ import (
 )
 
 func TestQueriesReachOnlyTheCatalog(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.write("t/x.parquet", "SELECT 1 AS i")
 	l.write("_hidden/p.parquet", "SELECT 'private' AS s")
@@ -72,6 +73,7 @@ func TestQueriesReachOnlyTheCatalog(t *testing.T) {
 }
 
 func TestBadInputLeavesTheServerRunning(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.write("t/x.parquet", "SELECT 1 AS i")
 	l.write("extreme/x.parquet", "SELECT 1::DECIMAL(38,0) AS d", "COMPRESSION uncompressed", "DICTIONARY_SIZE_LIMIT 0")

@@ -45,6 +45,7 @@ func selfSigned(t *testing.T) (certificate string, env []string) {
 }
 
 func TestPasswordOverTLS(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.numbered("t", 6, 100)
 	certificate, env := selfSigned(t)
@@ -77,6 +78,7 @@ func TestPasswordOverTLS(t *testing.T) {
 }
 
 func TestTokens(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, newLake(t), 1, administrator...)
 	coordinator, worker := dial(t, c.coordinator.Location), dial(t, c.workers[0].Location)
 	loggedIn := must(coordinator.Client.AuthenticateBasicToken(t.Context(), "ada", password))
@@ -128,6 +130,7 @@ func TestTokens(t *testing.T) {
 
 // Each of these stops before it opens the port.
 func TestClosedByDefault(t *testing.T) {
+	t.Parallel()
 	_, tls := selfSigned(t)
 	for want, env := range map[string][]string{"a password": tls, "TLS": administrator, "--insecure": nil} {
 		_, err := roost(t, env, "serve", "--listen", "0.0.0.0:0")

@@ -18,6 +18,7 @@ func coldAndWarm(l *lake, c *client, queries ...string) {
 }
 
 func TestHivePartitions(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	for _, folder := range []string{
 		"day=2024-01-01/n=1/city=Oslo", "day=2024-01-01/n=-2/city=S%C3%A3o%20Paulo", "day=2024-01-02/n=10/city=it's",
@@ -60,6 +61,7 @@ func TestHivePartitions(t *testing.T) {
 }
 
 func TestFilesWhoseColumnsDiffer(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.write("t/1.parquet", "SELECT 1::INTEGER AS a, 'x' AS b, {'p': 1} AS s, 1.5::DECIMAL(4,1) AS d")
 	l.write("t/2.parquet", "SELECT 'y' AS B, 5000000000 AS a, {'q': 'z', 'p': 2} AS s, 2.25::DECIMAL(8,2) AS d, [1] AS c")
@@ -71,6 +73,7 @@ func TestFilesWhoseColumnsDiffer(t *testing.T) {
 }
 
 func TestManyLayouts(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	for i := range 120 {
 		mixed := []string{"1::INTEGER", "2.5::DOUBLE", "3::INTEGER", "'x'"}[i%4]
@@ -81,6 +84,7 @@ func TestManyLayouts(t *testing.T) {
 }
 
 func TestTimestampsWithAndWithoutZone(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.write("t/1.parquet", "SELECT TIMESTAMP '2024-01-01 12:00' AS at")
 	l.write("t/2.parquet", "SELECT TIMESTAMPTZ '2024-01-01 13:00+00' AS at")
@@ -93,6 +97,7 @@ func TestTimestampsWithAndWithoutZone(t *testing.T) {
 }
 
 func TestHowSourcesBecomeTables(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	one := "SELECT 1 AS x"
 	for _, name := range []string{
@@ -131,6 +136,7 @@ func TestHowSourcesBecomeTables(t *testing.T) {
 }
 
 func TestUnreadableSourcesAreNamed(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.numbered("good", 1, 10)
 	l.numbered("t", 3, 5000)
@@ -156,6 +162,7 @@ func TestUnreadableSourcesAreNamed(t *testing.T) {
 }
 
 func TestSourceThatIsALinkIsNeverStale(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.write("v1/t.parquet", "SELECT 1")
 	l.write("v2/t.parquet", "SELECT 2")

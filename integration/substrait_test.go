@@ -40,6 +40,7 @@ func totalsAbove(table string, least expr.Expression) proto.Message {
 }
 
 func TestSubstrait(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.numbered("t", 3, 10)
 	cluster := startCluster(t, l, 3, "ROOST_DIVIDE_SIZE=0", "ROOST_BROADCAST_SIZE=1")

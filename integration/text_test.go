@@ -77,6 +77,7 @@ func checkSamples(t *testing.T, samples map[string]sample) {
 }
 
 func TestCSVAsPeopleSaveIt(t *testing.T) {
+	t.Parallel()
 	const (
 		clean = "id,name,day,amount\n1,Zoë,2024-01-02,1234.5\n2,\"a, \"\"b\"\"\",2024-02-23,-20.25\n3,,,\n"
 		rows  = `id BIGINT;name VARCHAR;day DATE;amount DOUBLE = 1,Zoë,2024-01-02,1234.5;2,a, "b",2024-02-23,-20.25;3,NULL,NULL,NULL`
@@ -140,6 +141,23 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"xz":                {".csv.xz", "x", "", "", ".xz is not supported"},
 		"empty":             refused("", "is empty"),
 
+		"sparse header":    refused("name,,\nann,x,y\nbob,z,w\n", "skip_rows"),
+		"two tables":       refused("k,v\na,b\n\nx,y,z\np,q,r\ns,t,u\n", "skip_rows"),
+		"column of commas": {".csv", "amount\n1,5\n2,5\n3,75\n", "header_rows: 1", "", "skip_rows"},
+		"one row":          refused("3,c\n", "looks like data"),
+		"wide comment":     same("# by a, b, c, d\n"+clean, ""),
+		"joined marks":     same(with("\n2", "\n\ufeffid,name,day,amount\n2"), ""),
+		"table in a field": reads("id,body\n1,\"Order:\nitem;qty;unit\nnut;1;kg\nbolt;2;kg\"\n", "", "id BIGINT;body VARCHAR = 1,Order:\nitem;qty;unit\nnut;1;kg\nbolt;2;kg"),
+		"null rows":        reads("a,b\n1,2\n,\n3,4\n,\n", "", "a BIGINT;b BIGINT = 1,2;NULL,NULL;3,4"),
+		"null lines":       reads("x\n1\n\n3\n\"\"\n\n", "", "x BIGINT = 1;NULL;3;NULL"),
+		"spark":            refused(with(`""b""`, `\"b\"`), "quotes to backslash"),
+		"spark, told":      same(with(`""b""`, `\"b\"`), "quotes: backslash"),
+		"unquoted":         refused("id\tt\tn\n1\t\"Hi\t5\n2\t5\"\t7\n", "quotes to backslash or none"),
+		"unquoted, told":   reads("id\tt\tn\n1\t\"Hi\t5\n2\t5\"\t7\n", "quotes: none", `id BIGINT;t VARCHAR;n BIGINT = 1,"Hi,5;2,5",7`),
+		"addresses":        reads("n;ip\n1,5;192.168.100.200\n", "", "n DOUBLE;ip VARCHAR = 1.5,192.168.100.200"),
+		"orders, told":     reads("a,b\n01.02.2024,31-Jan-24\n", "date_order: mdy", "a DATE;b DATE = 2024-01-02,2024-01-31"),
+		"postgres, told":   reads("a,b\nt,1.50\nf,2.10\n\\N,0.1\n", "types: {a: boolean, b: 'decimal(2,1)'}", "a BOOLEAN;b DECIMAL(2,1) = true,1.5;false,2.1;NULL,0.1"),
+
 		"codes":       reads("zip,phone,country,v\n007,+4712345678,NA,2024.1.2\n12,+4787654321,NO,2024.2.1\n", "", "zip VARCHAR;phone VARCHAR;country VARCHAR;v VARCHAR = 007,+4712345678,NA,2024.1.2;12,+4787654321,NO,2024.2.1"),
 		"codes, told": reads("zip,n\n007,1.50\n", "types: {zip: integer, n: 'decimal(4, 2)'}", "zip INTEGER;n DECIMAL(4,2) = 7,1.50"),
 		"rounding":    {".csv", "n\n1.5\nx\n", "types: {n: bigint}", "", `"x" (row 3`},
@@ -156,6 +174,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 }
 
 func TestJSONAsPeopleSaveIt(t *testing.T) {
+	t.Parallel()
 	const (
 		first, second = `{"id": 1, "name": "Zoë", "day": "2024-01-02", "o": {"tags": ["a"]}}`, `{"name": "", "id": 2, "day": "2024-02-23", "o": {"n": 1.5}}`
 		lines         = first + "\n" + second + "\n"
@@ -186,11 +205,14 @@ func TestJSONAsPeopleSaveIt(t *testing.T) {
 		"long numbers": reads(`{"a": 12345678901234567890123, "b": 12345678901234567.25, "c": 1e300}`, "",
 			"a DECIMAL(38,0);b DECIMAL(38,2);c DOUBLE = 12345678901234567890123,12345678901234567.25,1e+300"),
 		"strings":       reads(`{"a": "12", "b": "true", "c": {"d": "01-02-2024"}}`, "", "a VARCHAR;b VARCHAR;c STRUCT(d VARCHAR) = 12,true,{'d': 01-02-2024}"),
+		"digits":        reads(`{"a": 1.50, "b": 9007199254740993.0} {"a": "x", "b": "-"} {}`, "types: {b: bigint}, nulls: ['-']", "a VARCHAR;b BIGINT = 1.50,9007199254740993;x,NULL;NULL,NULL"),
+		"dotnet":        reads(`{"at": "2024-01-31T10:00:00.1234567Z"}`, "", "at TIMESTAMPTZ_NS = 2024-01-31 10:00:00.1234567+00"),
 		"strings, told": reads(`{"a": "12"} {"a": ""} {"a": 3}`, "types: {a: bigint}", "a BIGINT = 12;NULL;3"),
 	})
 }
 
 func TestTextFilesMakeOneTable(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	l.save("t/k=1/a.csv", "id,day,v\n1,03/02/2024,1.50\n")
 	l.save("t/k=2/b.csv.gz", packed("V;ID;day;extra\n7;2;23/02/2024;x\n", gzip.NewWriter))
@@ -216,12 +238,22 @@ func TestTextFilesMakeOneTable(t *testing.T) {
 	c.refuses("SELECT day FROM t", `tables: {"t": {OPTION: VALUE}}`)
 	c.want("SELECT id FROM t", "1")
 
+	l.save("marks/1.csv", "id,v\n1,1.250\n")
+	l.save("marks/2.csv", "id;v\n2;1,5\n")
+	c.refuses("FROM marks", "the option decimal")
+	l.save("parts/1.csv", "ann,oslo\nbob,rome\n")
+	l.save("parts/2.csv", "cat,bern\n")
+	c.refuses("FROM parts", "header_rows")
+	l.save("big/b.jsonl", "{}\n")
+	c.want("SELECT count(*), count(n) FROM big", "100002,100001")
+
 	l.write("t/k=1/c.parquet", "SELECT 3 AS id")
 	c.refuses("FROM t", "a table has one format")
 }
 
 // Whatever a writer quotes, the kernel's reading of a file and that of its tidied copy are the values that were written.
 func TestRandomCSVKeepsItsValues(t *testing.T) {
+	t.Parallel()
 	l, random, wants := newLake(t), rand.New(rand.NewPCG(6, 6)), map[string]string{}
 	for i := range 60 {
 		pieces := []string{"a", "é", " ", ",", ";", `"`, "'", "#", `\`, "\t", "1", "NULL", "\n"}[:12+i%2]
@@ -250,6 +282,7 @@ func TestRandomCSVKeepsItsValues(t *testing.T) {
 }
 
 func TestArrowFiles(t *testing.T) {
+	t.Parallel()
 	l := newLake(t)
 	schema := arrow.NewSchema([]arrow.Field{
 		{Name: "id", Type: arrow.PrimitiveTypes.Uint64}, {Name: "s", Type: arrow.BinaryTypes.LargeString, Nullable: true},
@@ -280,6 +313,7 @@ func TestArrowFiles(t *testing.T) {
 }
 
 func TestTablesInTheConfig(t *testing.T) {
+	t.Parallel()
 	l, elsewhere := newLake(t), newLake(t)
 	l.save("logs/000000_0", "1|a\n")
 	l.save("logs/more.txt", "2|b\n")
@@ -296,12 +330,16 @@ tables:
 	c.want("SHOW TABLES FROM sales", "export;text")
 
 	for config, message := range map[string]string{
-		"tables: {t: {delimeter: ';'}}":                      `did you mean "delimiter"?`,
-		"tables: {t: {date_order: mdyy}}":                    "date_order must be",
-		"tables: {t: {location: /no/such/place}}":            "no such folder",
-		"tables: {ice.a.t: {max_staleness: 1s}}":             `there is no catalog "ice"`,
-		"catalogs: {roost: {type: iceberg, url: 'http://'}}": "is taken",
-		"sources: ['s3://key:secret@bucket']":                "cannot hold keys",
+		"tables: {t: {delimeter: ';'}}":                                      `did you mean "delimiter"?`,
+		"tables: {t: {date_order: mdyy}}":                                    "date_order must be",
+		"tables: {t: {location: /no/such/place}}":                            "no such folder",
+		"tables: {ice.a.t: {max_staleness: 1s}}":                             `there is no catalog "ice"`,
+		"catalogs: {roost: {type: iceberg, url: 'http://'}}":                 "is taken",
+		"sources: ['s3://key:secret/more@bucket']":                           "cannot hold keys",
+		"sources: ['s3://bucket?endpoint=http://127.0.0.1:1&access=secret']": "unknown query parameter",
+		"catalogs: {c: {type: iceberg, url: 'http://u:secret%@host'}}":       "goes under properties",
+		"tables: {t: {max_staleness: 1d}}":                                   "max_staleness does not take",
+		"sources: ['s3://key:secret@bucket']":                                "cannot hold keys",
 	} {
 		_, err := roost(t, nil, "serve", configured(t, config))
 		if wantError(t, err, message); strings.Contains(err.Error(), "secret") {

@@ -63,7 +63,7 @@ func (s *scratch) export(ctx context.Context, sql string, send func(*wire.Frame)
 	}
 	encoder := newEncoder(send)
 	defer encoder.Release()
-	if err := encodeAll(stream, encoder); err != nil {
+	if err := stream.Each(encoder.Add); err != nil {
 		return 0, err
 	}
 	return encoder.Rows(), encoder.Flush()

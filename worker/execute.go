@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -162,25 +161,9 @@ func (e *engine) stream(ctx context.Context, t *task, settings kernel.Settings, 
 	if !wire.SameTypes(stream.Schema(), t.schema) {
 		return fmt.Errorf("the result is not of the promised types: %v instead of %v", stream.Schema(), t.schema)
 	}
-	return encodeAll(stream, encoder)
+	return stream.Each(encoder.Add)
 }
 
 func newEncoder(emit func(*wire.Frame) error) *wire.Encoder {
 	return wire.NewEncoder(memory.DefaultAllocator, emit)
-}
-
-func encodeAll(stream *kernel.Stream, encoder *wire.Encoder) error {
-	for {
-		batch, err := stream.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		err = encoder.Add(batch)
-		batch.Release()
-		if err != nil {
-			return err
-		}
-	}
 }

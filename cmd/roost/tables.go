@@ -21,16 +21,18 @@ func readTables(nodes map[string]yaml.Node) (map[string]connector.Options, error
 	for name, node := range nodes {
 		var table struct {
 			connector.Options `yaml:",inline"`
-			Quota             size `yaml:"cache_quota"`
+			Quota             *size `yaml:"cache_quota"`
 		}
 		err := decodeStrictly(&node, &table)
 		if err == nil {
 			err = table.Validate()
 		}
+		if table.Quota != nil {
+			table.Options.Quota = max(int64(*table.Quota), 1) // there, 0 is no quota
+		}
 		if err != nil {
 			return nil, fmt.Errorf("tables: %s: %w", name, err)
 		}
-		table.Options.Quota = int64(table.Quota)
 		tables[name] = table.Options
 	}
 	return tables, nil
@@ -86,8 +88,12 @@ func decodeStrictly(node *yaml.Node, into any) error {
 				item.Tag = "!!str" // NULL is a word here
 			}
 		}
+		one := yaml.Node{Kind: yaml.MappingNode, Content: pair}
+		if err := one.Decode(into); err != nil {
+			return fmt.Errorf("line %d: %s does not take such a value; a time is like 90s or 24h, a size like 5GB, and a list like [a, b]", pair[0].Line, pair[0].Value)
+		}
 	}
-	return node.Decode(into)
+	return nil
 }
 
 func keysOf(t reflect.Type) (keys []string) {

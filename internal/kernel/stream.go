@@ -91,6 +91,22 @@ func (s *Stream) Next() (arrow.RecordBatch, error) {
 	return arrowBatch(s.options, chunk, s.schema)
 }
 
+// Each passes on the batches that are left, each of which is good only during its call.
+func (s *Stream) Each(use func(arrow.RecordBatch) error) error {
+	for {
+		batch, err := s.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		err = use(batch)
+		if batch.Release(); err != nil {
+			return err
+		}
+	}
+}
+
 // Close stops the query if it still runs.
 func (s *Stream) Close() {
 	duckdb.DestroyArrowOptions(&s.options)
@@ -107,13 +123,7 @@ func (k *Kernel) Rows(ctx context.Context, settings Settings, sql string, args .
 	}
 	defer stream.Close()
 	var rows [][]string
-	for {
-		batch, err := stream.Next()
-		if errors.Is(err, io.EOF) {
-			return rows, nil
-		} else if err != nil {
-			return nil, err
-		}
+	err = stream.Each(func(batch arrow.RecordBatch) error {
 		for i := range int(batch.NumRows()) {
 			row := make([]string, batch.NumCols())
 			for j, column := range batch.Columns() {
@@ -121,8 +131,9 @@ func (k *Kernel) Rows(ctx context.Context, settings Settings, sql string, args .
 			}
 			rows = append(rows, row)
 		}
-		batch.Release()
-	}
+		return nil
+	})
+	return rows, err
 }
 
 // text runs a query that returns one value.

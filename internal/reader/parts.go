@@ -1,6 +1,7 @@
 package reader
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -37,12 +38,12 @@ func (s *Staged) Parts(splits []*clusterpb.Split) (parts []connector.Part) {
 	r := &read{scan: s.scan}
 	for _, splits := range byFile(splits) {
 		// Only a filter on one file lets the kernel skip its other row groups.
-		v, rows := s.viewOf(splits[0]), spansOf(splits)
+		v, rows, filter := s.viewOf(splits[0]), spansOf(splits), ""
 		if rows[0] != (sqltext.Span{End: splits[0].FileRows}) {
-			v.where = sqltext.InSpans(parquet.RowNumberColumn, rows) // a file with deletes is never cut
+			filter = sqltext.InSpans(parquet.RowNumberColumn, rows)
 		}
-		if !r.add(splits[0], v) {
-			parts, r = r.appendTo(parts), &read{scan: s.scan}
+		if filter != "" || r.filter != "" || !r.add(splits[0], v) {
+			parts, r = r.appendTo(parts), &read{scan: s.scan, filter: filter}
 			r.add(splits[0], v)
 		}
 	}
@@ -65,8 +66,10 @@ type read struct {
 	scan *clusterpb.Scan
 	// view is that of the first file. files has a split of each.
 	view
-	files   []*clusterpb.Split
-	paths   []string
+	files            []*clusterpb.Split
+	paths, deletions []string
+	// filter is for a file that is cut, which one with deletes never is.
+	filter  string
 	layouts map[int32]bool
 	// types has, for each needed column, the type that the kernel will give it, or "" if no file has it.
 	types []string
@@ -77,13 +80,13 @@ type read struct {
 func (r *read) add(file *clusterpb.Split, v view) bool {
 	if len(r.files) == 0 {
 		r.view, r.layouts, r.types = v, map[int32]bool{}, make([]string, len(r.scan.Needed))
-	} else if v.call != r.call || v.where != "" || r.where != "" || !slices.Equal(v.values, r.values) {
+	} else if v.call != r.call || !slices.Equal(v.values, r.values) {
 		return false
 	}
 	if v.layout != nil && !r.addLayout(file, v.layout) {
 		return false
 	}
-	r.files, r.paths = append(r.files, file), append(r.paths, v.path)
+	r.files, r.paths, r.deletions = append(r.files, file), append(r.paths, v.path), append(r.deletions, v.deleted)
 	return true
 }
 
@@ -120,7 +123,7 @@ func (r *read) appendTo(parts []connector.Part) []connector.Part {
 	if len(r.layouts) > 1 && r.call == readParquet {
 		r.arguments += ", union_by_name = true"
 	}
-	part := connector.Part{From: r.on(r.paths) + " AS " + sourceAlias + r.aliases, Where: r.where, Values: r.values}
+	part := connector.Part{From: r.on(r.paths) + " AS " + sourceAlias + r.aliases, Where: cmp.Or(r.filter, survives(r.deletions)), Values: r.values}
 	for k := 0; k < len(r.scan.Needed) && r.layout != nil; k++ {
 		column, value := r.scan.Columns[r.scan.Needed[k]], "NULL"
 		if column.Partition {

@@ -32,8 +32,8 @@ type view struct {
 	layout  *clusterpb.Layout
 	values  []string
 	aliases string
-	// where leaves out deleted rows.
-	where string
+	// deleted is set for a file that has deletedRows.
+	deleted string
 }
 
 // InPlace reports whether a scan is read with nothing to fetch or to make first.

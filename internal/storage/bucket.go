@@ -53,13 +53,16 @@ func (b *bucket) beforeList(as func(any) bool) error {
 }
 
 // beforeRead makes a read conditional, unless version is empty.
-func (b *bucket) beforeRead(version string) func(func(any) bool) error {
+func (b *bucket) beforeRead(key, version string) func(func(any) bool) error {
 	return func(as func(any) bool) error {
 		var (
 			s3Input *s3.GetObjectInput
 			handle  **gcs.ObjectHandle
 			azure   *azblob.DownloadStreamOptions
 		)
+		if as(&s3Input) {
+			s3Input.Key = &key // as in keyOf
+		}
 		switch etag := `"` + version + `"`; {
 		case as(&handle):
 			// Otherwise it unpacks an object that is stored compressed, and ignores the range.
@@ -69,7 +72,7 @@ func (b *bucket) beforeRead(version string) func(func(any) bool) error {
 				return err
 			}
 		case version == "":
-		case as(&s3Input):
+		case s3Input != nil:
 			s3Input.IfMatch = &etag
 		case as(&azure):
 			azure.AccessConditions = &azureblob.AccessConditions{
@@ -78,6 +81,14 @@ func (b *bucket) beforeRead(version string) func(func(any) bool) error {
 		}
 		return b.beforeList(as)
 	}
+}
+
+// keyOf is the key as S3 has it. The library has escapes of its own, which other writers do not know.
+func keyOf(object *blob.ListObject) string {
+	if inS3 := (s3types.Object{}); object.As(&inS3) {
+		return *inS3.Key
+	}
+	return object.Key
 }
 
 func versionOf(object *blob.ListObject) string {

@@ -44,13 +44,13 @@ func Clean(location string) (string, error) {
 		return "", fault.Unsupported.Errorf("a URL must begin with one of %s", strings.Join(slices.Sorted(maps.Keys(schemes)), ", "))
 	case scheme == "azblob":
 		bucket, _, _ = strings.Cut(bucket, "@") // CONTAINER@ACCOUNT
-	case strings.Contains(bucket, "@"):
+	case strings.ContainsAny(bucket, "@:"):
 		return "", fault.User.Errorf("a URL cannot hold keys; give them to each process in its environment")
 	}
 	if bucket == "" {
 		return "", fault.User.Errorf("the URL names no bucket")
 	}
-	return strings.TrimSuffix(scheme+"://"+bucket+"/"+key, "/"), nil
+	return strings.TrimRight(scheme+"://"+bucket+"/"+key, "/"), nil
 }
 
 // cutBucket returns SCHEME://BUCKET and the key.
@@ -90,7 +90,10 @@ func bucketRoot(location string) (*clusterpb.Root, error) {
 	}
 	parameters, err := url.ParseQuery(query)
 	if err != nil {
-		return nil, fault.User.Errorf("source %s: %w", path, err)
+		return nil, fault.User.Errorf("source %s: what follows the ? is not KEY=VALUE&KEY=VALUE", path)
+	}
+	if parameters.Has("prefix") || parameters.Has("key") {
+		return nil, fault.User.Errorf("source %s: a prefix or a key goes in the path, not after the ?", path)
 	}
 	bucket, _ := cutBucket(location)
 	if _, host, hasAccount := strings.Cut(bucket, "@"); hasAccount {

@@ -65,7 +65,7 @@ func (s *Stores) open(ctx context.Context, path string) (_ *bucket, key string, 
 		// The bucket keeps the context, for renewing its credentials.
 		opened, err := blob.OpenBucket(context.WithoutCancel(ctx), name+"?"+s.parameters[name])
 		if err != nil {
-			return nil, "", fault.External.Errorf("cannot open %s: %w", name, err)
+			return nil, "", fault.External.Errorf("cannot open %s: %s", name, quotedQuery.ReplaceAllString(err.Error(), ""))
 		}
 		s.buckets[name] = newBucket(name, opened)
 	}
@@ -97,7 +97,7 @@ func (s *Stores) List(ctx context.Context, prefix string, deep bool) (files []*c
 			return nil, nil, failure(ctx, "list", prefix, err)
 		}
 		for _, object := range page {
-			path := b.name + "/" + object.Key
+			path := b.name + "/" + keyOf(object)
 			if object.IsDir {
 				folders = append(folders, path)
 			} else if version := versionOf(object); version != "" {
@@ -141,7 +141,7 @@ func (s *Stores) Read(ctx context.Context, file *clusterpb.File, offset, length 
 	}
 	var useErr error
 	err = s.request(ctx, func(ctx context.Context, progress func()) error {
-		reader, err := b.NewRangeReader(ctx, key, offset, length, &blob.ReaderOptions{BeforeRead: b.beforeRead(version)})
+		reader, err := b.NewRangeReader(ctx, key, offset, length, &blob.ReaderOptions{BeforeRead: b.beforeRead(key, version)})
 		if err != nil {
 			return err
 		}
@@ -176,7 +176,7 @@ func (s *Stores) ReadAll(ctx context.Context, path string) (content []byte, err 
 		return nil, err
 	}
 	err = s.request(ctx, func(ctx context.Context, progress func()) error {
-		reader, err := b.NewReader(ctx, key, &blob.ReaderOptions{BeforeRead: b.beforeRead("")})
+		reader, err := b.NewReader(ctx, key, &blob.ReaderOptions{BeforeRead: b.beforeRead(key, "")})
 		if err != nil {
 			return err
 		}
@@ -189,6 +189,9 @@ func (s *Stores) ReadAll(ctx context.Context, path string) (content []byte, err 
 	}
 	return content, nil
 }
+
+// quotedQuery may hold a secret that was put there by mistake.
+var quotedQuery = regexp.MustCompile(`\?\S*[^\s:]`)
 
 var blobPrefix = regexp.MustCompile(`^blob .*?\(code=\w+\): `)
 

@@ -77,6 +77,8 @@ func (t *table) asFolder(ctx context.Context) ([]file, error) {
 // hadoopVersion is how a table that has no catalog names its metadata. The file's appearing is the commit.
 var hadoopVersion = regexp.MustCompile(`^v(\d+)(\.gz)?\.metadata\.json(\.gz)?$`)
 
+var catalogVersion = regexp.MustCompile(`^\d{5,7}-`)
+
 func (t *table) asIceberg(ctx context.Context, listed tree) ([]file, error) {
 	versions, err := t.icebergVersions(ctx, t.path, listed)
 	if len(versions) == 0 {
@@ -84,13 +86,14 @@ func (t *table) asIceberg(ctx context.Context, listed tree) ([]file, error) {
 	}
 	newest, number := entry{}, -1
 	for _, e := range versions {
-		match := hadoopVersion.FindStringSubmatch(e.name)
-		if match == nil {
-			return nil, fault.User.Errorf("%s is in Iceberg format, and only its catalog knows which metadata is current; add that under catalogs in the --config file, or give one .metadata.json file as a table's location", t.path)
+		if match := hadoopVersion.FindStringSubmatch(e.name); match != nil {
+			if n, _ := strconv.Atoi(match[1]); n > number {
+				newest, number = e, n
+			}
 		}
-		if n, _ := strconv.Atoi(match[1]); n > number {
-			newest, number = e, n
-		}
+	}
+	if number < 0 || slices.ContainsFunc(versions, func(e entry) bool { return catalogVersion.MatchString(e.name) }) {
+		return nil, fault.User.Errorf("%s is in Iceberg format, and only its catalog knows which metadata is current; add that under catalogs in the --config file, or give one .metadata.json file as a table's location", t.path)
 	}
 	t.icebergs.Put(t.location, true, int64(len(t.location)))
 	newest.format = clusterpb.Format_ICEBERG

@@ -76,23 +76,23 @@ func (t *table) snapshot(ctx context.Context, at connector.Moment) (*connector.S
 }
 
 // unify returns each file's layout. For text it also returns the table's columns, on which those depend.
-func (t *table) unify(ctx context.Context, files []file, summaries []*format.Summary) (columns []*clusterpb.Column, layouts []*clusterpb.Layout, err error) {
-	if summaries[0].Survey != nil {
-		names, surveys := make([]string, len(files)), make([]*text.Survey, len(files))
-		for i := range files {
-			names[i], surveys[i] = files[i].Path, summaries[i].Survey
-		}
-		if columns, layouts, err = text.Unify(files[0].format, t.options.Text, names, surveys); err != nil {
-			return nil, nil, fault.External.Errorf("%w", err)
-		}
-		for _, column := range columns {
-			if column.Problem != "" {
-				column.Problem = fmt.Sprintf("cannot read the column %q of %s: %s%s", column.Name, t.name, column.Problem, t.whereOptionsGo())
-			}
-		}
-	} else {
+func (t *table) unify(files []file, summaries []*format.Summary) (columns []*clusterpb.Column, layouts []*clusterpb.Layout, err error) {
+	if summaries[0].Survey == nil {
 		for _, summary := range summaries {
 			layouts = append(layouts, summary.Layout)
+		}
+		return nil, layouts, nil
+	}
+	names, surveys := make([]string, len(files)), make([]*text.Survey, len(files))
+	for i := range files {
+		names[i], surveys[i] = files[i].Path, summaries[i].Survey
+	}
+	if columns, layouts, err = text.Unify(files[0].format, t.options.Text, names, surveys); err != nil {
+		return nil, nil, t.withAdvice(fault.External.Errorf("%w", err))
+	}
+	for _, column := range columns {
+		if column.Problem != "" {
+			column.Problem = fmt.Sprintf("cannot read the column %q of %s: %s%s", column.Name, t.name, column.Problem, t.whereOptionsGo())
 		}
 	}
 	return columns, layouts, nil
@@ -119,7 +119,7 @@ func (t *table) unite(ctx context.Context, layouts []*clusterpb.Layout) ([]*clus
 }
 
 func (t *table) assemble(ctx context.Context, files []file, summaries []*format.Summary) (*connector.Snapshot, error) {
-	columns, ofFiles, err := t.unify(ctx, files, summaries)
+	columns, ofFiles, err := t.unify(files, summaries)
 	if err != nil {
 		return nil, err
 	}

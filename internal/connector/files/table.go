@@ -117,10 +117,14 @@ func (t *table) summarize(ctx context.Context, files []file) ([]*format.Summary,
 		})
 	}
 	err := group.Wait()
+	return summaries, t.withAdvice(err)
+}
+
+func (t *table) withAdvice(err error) error {
 	if err != nil && strings.Contains(err.Error(), " the option ") {
-		err = fmt.Errorf("%w%s", err, t.whereOptionsGo())
+		return fmt.Errorf("%w%s", err, t.whereOptionsGo())
 	}
-	return summaries, err
+	return err
 }
 
 // cheap reports whether a summary of the file is quicker to make than to keep on disk.

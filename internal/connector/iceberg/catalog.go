@@ -35,6 +35,8 @@ type directory interface {
 	// current returns the location of the metadata, and the metadata too if it comes with that.
 	current(ctx context.Context, namespace, name string) (string, icetable.Metadata, error)
 	close()
+	// String says where it is, with no secret.
+	fmt.Stringer
 }
 
 var errNoTable = errors.New("it is not in its catalog")
@@ -58,6 +60,10 @@ func (c *Connector) Catalog(name string, config Config, configured []connector.C
 	scheme, _, _ := strings.Cut(config.URL, ":")
 	switch driver, _, _ := strings.Cut(scheme, "+"); driver { // SQLAlchemy writes postgresql+psycopg2
 	case "http", "https":
+		// The client's errors quote its URL.
+		if parsed, parseErr := url.Parse(config.URL); parseErr != nil || parsed.User != nil || strings.Contains(config.URL, "@") {
+			return nil, errors.New("url must be https://HOST/PATH; a token or a credential goes under properties")
+		}
 		catalog.directory = &restDirectory{name: name, config: config}
 	case "sqlite", "postgres", "postgresql":
 		catalog.directory, err = openSQL(name, driver, strings.TrimPrefix(config.URL, scheme), config.Name)
@@ -81,7 +87,7 @@ func (c *Catalog) ask(ctx context.Context, call func(context.Context) error) err
 	case errors.Is(err, errNoTable):
 		return fault.User.Errorf("%w", err)
 	default:
-		return fault.External.Errorf("catalog %s: %w", c.name, err)
+		return fault.External.Errorf("catalog %s, at %s: %w", c.name, c.directory, err)
 	}
 }
 
@@ -107,12 +113,19 @@ func (c *Catalog) Tables(ctx context.Context, schema string) (tables []connector
 }
 
 // Find implements connector.Catalog. If the table has gone, its snapshot says so.
-func (c *Catalog) Find(_ context.Context, schema, name string) (connector.Table, error) {
+func (c *Catalog) Find(ctx context.Context, schema, name string) (connector.Table, error) {
 	t := table{c, schema, name}
 	if _, existed := c.existing.Load(t.Location()); existed {
 		return t, nil
 	}
-	return nil, nil
+	switch _, _, err := t.current(ctx); {
+	case err == nil:
+		return t, nil
+	case errors.Is(err, errNoTable):
+		return nil, nil
+	default:
+		return nil, err
+	}
 }
 
 type table struct {
@@ -136,18 +149,24 @@ func (table) Unseal() {}
 
 func (t table) Forget() { t.catalog.Forget(t) }
 
-func (t table) Snapshot(ctx context.Context, at connector.Moment) (*connector.Snapshot, error) {
-	var location string
-	var metadata icetable.Metadata
-	err := t.catalog.ask(ctx, func(ctx context.Context) (err error) {
+func (t table) current(ctx context.Context) (location string, metadata icetable.Metadata, err error) {
+	err = t.catalog.ask(ctx, func(ctx context.Context) (err error) {
 		location, metadata, err = t.catalog.directory.current(ctx, t.schema, t.name)
 		return err
 	})
-	if err != nil {
+	if err == nil {
+		t.catalog.existing.Store(t.Location(), true)
+	} else {
 		t.catalog.existing.Delete(t.Location())
-		return nil, err
 	}
-	if t.catalog.existing.Store(t.Location(), true); metadata != nil {
+	return location, metadata, err
+}
+
+func (t table) Snapshot(ctx context.Context, at connector.Moment) (*connector.Snapshot, error) {
+	location, metadata, err := t.current(ctx)
+	if err != nil {
+		return nil, err
+	} else if metadata != nil {
 		return t.catalog.pin(ctx, t, metadata, at)
 	}
 	return t.catalog.SnapshotOf(ctx, t, &clusterpb.File{Path: location}, at)

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -92,19 +93,31 @@ func load[V any](ctx context.Context, c *Connector, key fileKey, parse func([]by
 	if err != nil {
 		return value, err
 	}
+	var size int64
+	isParsed := false
+	check := func(content []byte, err error) ([]byte, error) {
+		if err != nil {
+			return nil, err
+		}
+		if value, size, err = parse(content); err != nil {
+			return nil, fault.External.Errorf("cannot read %s: %w", path, err)
+		}
+		isParsed = true
+		return content, nil
+	}
 	var content []byte
 	if storage.Remote(path) {
+		// Only what can be parsed is kept, so that a file which is put right is read again.
 		kept := cache.Object{Key: fmt.Sprintf("%q", key), Table: key.table, Keep: true}
-		content, err = c.reader.Bytes.Remember(ctx, kept, func() ([]byte, error) { return c.reader.Stores.ReadAll(ctx, path) })
+		content, err = c.reader.Bytes.Remember(ctx, kept, func() ([]byte, error) { return check(c.reader.Stores.ReadAll(ctx, path)) })
 	} else if content, err = os.ReadFile(path); err != nil {
 		err = storage.Unreadable(err)
 	}
+	if !isParsed {
+		_, err = check(content, err)
+	}
 	if err != nil {
 		return value, err
-	}
-	value, size, err := parse(content)
-	if err != nil {
-		return value, fault.External.Errorf("cannot read %s: %w", path, err)
 	}
 	c.parsed.Put(key, parsed{key.table, value}, size)
 	return value, nil
@@ -117,6 +130,9 @@ func (c *Connector) entries(ctx context.Context, table, uuid string, snapshot *i
 	}
 	manifests, err := load(ctx, c, fileKey{table, snapshot.ManifestList, uuid}, func(content []byte) ([]ice.ManifestFile, int64, error) {
 		manifests, err := ice.ReadManifestList(bytes.NewReader(content))
+		if err == nil && len(manifests) == 0 && snapshot.Summary != nil && snapshot.Summary.Properties.GetInt("total-records", 0) > 0 {
+			err = errors.New("it is cut short: it lists no manifest for a snapshot that has rows")
+		}
 		return manifests, 1024 * int64(len(manifests)), err
 	})
 	if err != nil {
@@ -131,6 +147,10 @@ func (c *Connector) entries(ctx context.Context, table, uuid string, snapshot *i
 		group.Go(func() (err error) {
 			entries[i], err = load(ctx, c, key, func(content []byte) ([]ice.ManifestEntry, int64, error) {
 				entries, err := ice.ReadManifest(manifest, bytes.NewReader(content), true)
+				// Avro does not notice an end between two blocks.
+				if listed := int(manifest.AddedDataFiles() + manifest.ExistingDataFiles()); err == nil && len(entries) < listed {
+					err = fmt.Errorf("it is cut short: it has %d of its %d files", len(entries), listed)
+				}
 				size := int64(0)
 				for _, entry := range entries {
 					size += 1024 + 400*int64(len(entry.DataFile().ColumnSizes()))

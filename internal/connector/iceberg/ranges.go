@@ -153,7 +153,7 @@ func narrow(r *predicate.Range, t ice.Type, transform ice.Transform, value any) 
 			*r = predicate.Range{AllNull: true}
 		case isText && t.Type() == "string":
 			*r = predicate.Exactly(predicate.Key(text))
-		case isInteger && literalOf(t, predicate.Int(n)) != nil && !(isDate && timed):
+		case isInteger && literalOf(t, predicate.Int(n)) != nil && (!isDate || !timed):
 			*r = predicate.Exactly(predicate.Int(n))
 		}
 	case ice.BucketTransform, ice.TruncateTransform:

@@ -10,7 +10,7 @@ import (
 
 	ice "github.com/apache/iceberg-go"
 	icecatalog "github.com/apache/iceberg-go/catalog"
-	_ "github.com/apache/iceberg-go/catalog/rest" // the type "rest"
+	"github.com/apache/iceberg-go/catalog/rest"
 	icetable "github.com/apache/iceberg-go/table"
 )
 
@@ -20,6 +20,17 @@ type restDirectory struct {
 
 	mu     sync.Mutex
 	client icecatalog.Catalog
+	// levels has the namespaces that have been listed, since a level may hold a dot.
+	levels sync.Map
+}
+
+func (d *restDirectory) String() string { return d.config.URL }
+
+func (d *restDirectory) identifier(namespace string) icetable.Identifier {
+	if levels, listed := d.levels.Load(namespace); listed {
+		return slices.Clone(levels.(icetable.Identifier))
+	}
+	return strings.Split(namespace, ".")
 }
 
 func (d *restDirectory) connect(ctx context.Context) (icecatalog.Catalog, error) {
@@ -53,16 +64,19 @@ func (d *restDirectory) namespaces(ctx context.Context) (names []string, err err
 	}
 	for parents := []icetable.Identifier{nil}; len(parents) > 0; parents = parents[1:] {
 		children, err := client.ListNamespaces(ctx, parents[0])
-		if err != nil && parents[0] == nil {
-			return nil, err // below the top, a failure mostly means that the catalog has no nesting
+		// Below the top, a refusal means that the catalog has no nesting, or hides that part.
+		refused := errors.Is(err, rest.ErrBadRequest) || errors.Is(err, rest.ErrForbidden) || errors.Is(err, icecatalog.ErrNoSuchNamespace)
+		if err != nil && (parents[0] == nil || !refused) {
+			return nil, err
 		}
 		for _, child := range children {
 			if len(child) > len(parents[0]) && slices.Equal(child[:len(parents[0])], parents[0]) {
 				names, parents = append(names, strings.Join(child, ".")), append(parents, child)
+				d.levels.Store(names[len(names)-1], child)
 			}
 		}
 	}
-	return names, context.Cause(ctx)
+	return names, nil
 }
 
 func (d *restDirectory) tables(ctx context.Context, namespace string) (names []string, err error) {
@@ -70,7 +84,7 @@ func (d *restDirectory) tables(ctx context.Context, namespace string) (names []s
 	if err != nil {
 		return nil, err
 	}
-	for identifier, err := range client.ListTables(ctx, strings.Split(namespace, ".")) {
+	for identifier, err := range client.ListTables(ctx, d.identifier(namespace)) {
 		if err != nil {
 			return nil, err
 		}
@@ -84,7 +98,7 @@ func (d *restDirectory) current(ctx context.Context, namespace, name string) (st
 	if err != nil {
 		return "", nil, err
 	}
-	loaded, err := client.LoadTable(ctx, append(strings.Split(namespace, "."), name))
+	loaded, err := client.LoadTable(ctx, append(d.identifier(namespace), name))
 	if errors.Is(err, icecatalog.ErrNoSuchTable) {
 		return "", nil, errNoTable
 	} else if err != nil {

@@ -23,6 +23,7 @@ type sqlDirectory struct {
 	db *sql.DB
 	// name is the one that was configured, if any, and alias is Roost's.
 	name, alias string
+	place       string
 }
 
 // openSQL takes the URL from its colon on. As in SQLAlchemy, sqlite:///x is relative and sqlite:////x is absolute.
@@ -33,7 +34,7 @@ func openSQL(alias, driver, rest, name string) (directory, error) {
 		if err != nil {
 			return nil, errors.New("url is not of the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE") // the cause may show the password
 		}
-		d.db = stdlib.OpenDB(*config)
+		d.db, d.place = stdlib.OpenDB(*config), config.Host
 		return d, nil
 	}
 	path, ok := strings.CutPrefix(rest, ":///")
@@ -48,9 +49,12 @@ func openSQL(alias, driver, rest, name string) (directory, error) {
 	if d.db, err = sql.Open("sqlite", file.String()); err != nil {
 		return nil, err
 	}
+	d.place = path
 	d.db.SetMaxIdleConns(0) // an open one would go on reading a file that has been replaced
 	return d, nil
 }
+
+func (d *sqlDirectory) String() string { return d.place }
 
 func (d *sqlDirectory) close() { _ = d.db.Close() }
 

@@ -3,6 +3,7 @@ package parquet
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/roost-sql/roost/cache"
 	"github.com/roost-sql/roost/internal/clusterpb"
@@ -129,6 +130,11 @@ func (m *Footer) Named(names map[string]bool) (fields []int) {
 		seen[name] = true
 	}
 	return fields
+}
+
+// Has reports whether a top-level field has this name, in any case.
+func (m *Footer) Has(name string) bool {
+	return slices.ContainsFunc(m.Fields, func(n *Node) bool { return strings.EqualFold(m.name(n), name) })
 }
 
 func (m *Footer) name(n *Node) string { return m.raw.FileMetaData.Schema[n.element].Name }

@@ -51,6 +51,7 @@ func surveyRows(ctx context.Context, f File, d Dialect, o Options) (*Survey, err
 	for j := range survey.Columns {
 		survey.Columns[j] = &Shape{}
 		survey.Columns[j].has(semicolons, d.Delimiter == ";")
+		survey.Columns[j].has(otherDelimiter, d.Delimiter != ";")
 	}
 	add := func(r row) {
 		for j, cell := range r.cells {
@@ -81,13 +82,18 @@ func surveyRows(ctx context.Context, f File, d Dialect, o Options) (*Survey, err
 	}
 	typed, alike := compare(first.cells, survey.Columns)
 	add(first)
+	typedBelow, alikeBelow := compare(s.header, survey.Columns)
 	switch {
+	case d.Doubtful && (typedBelow == 0 || alikeBelow == typedBelow):
+		return nil, d.doubt()
+	case len(o.Names) > len(s.header) && len(s.header) > 0:
+		return nil, fmt.Errorf("it has %d columns, but the option names has %d", len(s.header), len(o.Names))
 	case o.HeaderRows == nil && typed > 0 && alike == 0 && survey.Rows > 2:
 		return nil, fmt.Errorf("line %d has words above every column of numbers or dates, like a second header; set the option header_rows to 2 to leave it out or to 1 to read it, or skip_rows if the names are in it", first.line)
 	case o.FooterRows == nil && totalLabel.MatchString(lastLabel):
 		return nil, fmt.Errorf("its last row is labelled %q, like a total; set the option footer_rows to 1 to leave it out, or to 0 to read it", lastLabel)
 	case o.HeaderRows == nil:
-		err = checkHeader(s.header, survey.Columns, d)
+		err = checkHeader(s.header, survey, d.Skip+1)
 	}
 	survey.Verbatim = s.verbatim()
 	survey.name(s, o.Names)
@@ -111,20 +117,25 @@ func compare(cells []string, columns []*Shape) (typed, alike int) {
 
 var year = regexp.MustCompile(`^(19|20)\d\d$`)
 
-func checkHeader(header []string, columns []*Shape, d Dialect) error {
-	line, years := d.Skip+1, 0
+func checkHeader(header []string, survey *Survey, line int) error {
+	typed, alike := compare(header, survey.Columns)
+	years := 0
 	for j, name := range header {
-		if name = strings.TrimSpace(name); name == "" && j > 0 && columns[j].Values > 0 {
+		name = strings.TrimSpace(name)
+		var alone Profile
+		switch {
+		case name == "" && j > 0 && survey.Columns[j].Values > 0:
 			return fmt.Errorf("column %d has values but no name on line %d; set the option skip_rows if the header is further down, or header_rows to 1 if this is it, or to 0 if there is none", j+1, line)
-		} else if year.MatchString(name) {
+		case year.MatchString(name):
 			years++
+		case survey.Rows == 0 && name != "":
+			if alone.add(name, line); alone.forms() != 0 {
+				typed, alike = typed+1, alike+1
+			}
 		}
 	}
-	switch typed, alike := compare(header, columns); {
-	case typed > 0 && alike == typed && (years < typed || years < 2):
-		return fmt.Errorf("line %d looks like the rows below it; set the option header_rows to 0 if there is no header, or to 1 if this is it", line)
-	case typed == 0 && d.Doubtful:
-		return fmt.Errorf("line %d may be a title, or the name of the only column; set the option skip_rows to %[1]d, or delimiter to one that is not %q", d.Skip, d.Delimiter)
+	if typed > 0 && alike == typed && (years < typed || years < 2) {
+		return fmt.Errorf("line %d looks like data; set the option header_rows to 0 if there is no header, or to 1 if this is it", line)
 	}
 	return nil
 }

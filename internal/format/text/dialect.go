@@ -15,8 +15,9 @@ import (
 // A Dialect is how one CSV file is laid out.
 type Dialect struct {
 	Delimiter string
-	// Skip is how many lines come before the header. Doubtful says that the last of
-	// them may instead be the header of a file with one column.
+	Quotes    string `json:",omitempty"`
+	// Skip is how many lines come before the header. Unless the header turns out to be
+	// words above numbers or dates, Doubtful ones may instead be a part of the table.
 	Skip     int  `json:",omitempty"`
 	Doubtful bool `json:",omitempty"`
 	// Spaced says that a space follows each delimiter, Returns that lines end in a
@@ -70,6 +71,7 @@ func sniff(name string, in io.Reader, o Options) (d Dialect, err error) {
 	if d.Returns = bytes.Contains(bytes.TrimRight(first, "\r"), []byte{'\r'}); d.Returns {
 		sample = bytes.ReplaceAll(sample, []byte{'\r'}, []byte{'\n'})
 	}
+	d.Quotes = o.Quotes
 	candidates := []string{",", ";", "\t", "|"}
 	hint := excelHint.FindSubmatch(sample)
 	switch {
@@ -90,27 +92,36 @@ func sniff(name string, in io.Reader, o Options) (d Dialect, err error) {
 		return d, err
 	}
 	if o.SkipRows == nil && orElse(o.HeaderRows, 1) > 0 {
-		rows = d.skipPreamble(rows, width)
-		d.Doubtful = d.Doubtful && len(candidates) > 1
+		if rows, err = d.skipPreamble(rows, width); err != nil {
+			return d, err
+		}
 	}
 	d.Spaced = len(rows[0].cells) > 1 && d.Delimiter != "\t" && d.Delimiter != " " &&
 		!slices.ContainsFunc(rows[0].cells[1:], func(cell string) bool { return !strings.HasPrefix(cell, " ") })
 	return d, nil
 }
 
-// chooseDelimiter takes the one that cuts the most rows into the same number of fields.
+// chooseDelimiter takes the one that cuts the most rows into the same number of
+// fields, of those by which the quotes make sense, if any do.
 func (d *Dialect) chooseDelimiter(sample []byte, candidates []string) (rows []row, width int, err error) {
 	best, rival := -1, ""
-	for i, delimiter := range candidates {
-		cut := Dialect{Delimiter: delimiter, Skip: d.Skip, LooseQuotes: true}.sample(sample)
-		usual, agreeing := usualWidth(cut)
-		if len(cut) > 0 && len(cut[0].cells) == 1 && 2*agreeing <= len(cut) {
-			usual, agreeing = 1, 0 // a file with one column, some of whose values have this in them
+	for _, loose := range []bool{false, true} {
+		for _, delimiter := range candidates {
+			cut, ok := Dialect{Delimiter: delimiter, Quotes: d.Quotes, Skip: d.Skip, LooseQuotes: loose}.sample(sample)
+			usual, agreeing := usualWidth(cut)
+			if len(cut) > 0 && len(cut[0].cells) == 1 && 2*agreeing <= len(cut) {
+				usual, agreeing = 1, 0 // a file with one column, some of whose values have this in them
+			}
+			switch {
+			case !ok && !loose:
+			case agreeing > best:
+				best, rival, d.Delimiter, rows, width = agreeing, "", delimiter, cut, usual
+			case agreeing == best && best > 0:
+				rival = delimiter
+			}
 		}
-		if agreeing > best {
-			best, rival, d.Delimiter, rows, width = agreeing, "", delimiter, cut, usual
-		} else if agreeing == best && best > 0 && i > 0 {
-			rival = delimiter
+		if best >= 0 {
+			break
 		}
 	}
 	if rival != "" {
@@ -133,45 +144,60 @@ func usualWidth(rows []row) (width, agreeing int) {
 	return width, agreeing
 }
 
-// sample returns the first rows that have a value.
-func (d Dialect) sample(content []byte) (rows []row) {
+// sample returns the first rows that have a value. ok is false if it met a quote out of place.
+func (d Dialect) sample(content []byte) (rows []row, ok bool) {
 	reader := d.reader(bytes.NewReader(content))
 	for len(rows) < sampleRows {
 		cells, err := reader.Read()
 		if err != nil {
-			break
+			_, after := reader.Read()
+			cutShort := len(content) == sampleBytes && errors.Is(after, io.EOF)
+			return rows, errors.Is(err, io.EOF) || cutShort
 		}
 		line, _ := reader.FieldPos(0)
 		if r := (row{d.Skip + line, slices.Clone(cells)}); r.filled() > 0 {
 			rows = append(rows, r)
 		}
 	}
-	return rows
+	return rows, true
 }
 
 // skipPreamble leaves out titles, comments, and notes that an empty line sets apart.
-func (d *Dialect) skipPreamble(rows []row, width int) []row {
-	header, fullest := 0, 0
+func (d *Dialect) skipPreamble(rows []row, width int) ([]row, error) {
+	header, fullest, adjoins := 0, 0, false
 	for i := 1; i < min(len(rows), maxPreamble) && width > 1; i++ {
 		above, r := rows[i-1], rows[i]
 		fullest = max(fullest, above.filled())
-		apart, comment := r.line > above.line+1, strings.HasPrefix(above.cells[0], "#") && len(above.cells) != width
+		alone, apart := len(above.cells) == 1, r.line > above.line+1
+		comment := strings.HasPrefix(above.cells[0], "# ") || alone && strings.HasPrefix(above.cells[0], "#")
 		switch {
-		case header == i-1 && (comment || above.filled() == 1 && (len(above.cells) == 1 || above.cells[0] != "" && width > 2)):
-			header, d.Doubtful = i, !apart && !comment && len(above.cells) == 1
+		case header == i-1 && comment && len(above.cells) != width:
+			header = i
+		case header == i-1 && strings.HasPrefix(above.cells[0], "# ") && !strings.HasPrefix(above.cells[0], "# of "):
+			header, d.Doubtful = i, true
+		case header == i-1 && above.filled() == 1 && (alone || above.cells[0] != "" && width > 2):
+			header, d.Doubtful, adjoins = i, !apart, alone && !apart
 		case apart && fullest <= 2 && r.filled() > fullest && r.filled() == width:
-			header, d.Doubtful = i, false
+			header, d.Doubtful, adjoins = i, true, false
 		}
 	}
 	if header > 0 {
 		d.Skip = rows[header].line - 1
 	}
-	return rows[header:]
+	if adjoins { // it may as well name the only column
+		return nil, d.doubt()
+	}
+	return rows[header:], nil
+}
+
+func (d Dialect) doubt() error {
+	return fmt.Errorf("what is above line %d may be a title or a part of the table; set the option skip_rows to %d to leave it out or to 0 to read it, or delimiter if that is not %q",
+		d.Skip+1, d.Skip, d.Delimiter)
 }
 
 func (d Dialect) reader(in io.Reader) *csv.Reader {
-	if d.Returns {
-		in = feeds{in}
+	if d.Returns || d.Quotes == "none" || d.Quotes == "backslash" {
+		in = &respelling{in: bufio.NewReader(in), Dialect: d}
 	}
 	lines := bufio.NewReaderSize(in, 64<<10)
 	for skipped := 0; skipped < d.Skip; {
@@ -187,11 +213,36 @@ func (d Dialect) reader(in io.Reader) *csv.Reader {
 	return reader
 }
 
-// feeds turns carriage returns into line feeds.
-type feeds struct{ io.Reader }
+// plainQuote stands for a quote that means nothing. It is not UTF-8.
+const plainQuote = "\xff"
 
-func (f feeds) Read(p []byte) (int, error) {
-	n, err := f.Reader.Read(p)
-	copy(p, bytes.ReplaceAll(p[:n], []byte{'\r'}, []byte{'\n'}))
-	return n, err
+// A respelling gives a dialect's line ends and quotes as RFC 4180 has them.
+type respelling struct {
+	in *bufio.Reader
+	Dialect
+	inQuotes bool
+}
+
+func (r *respelling) Read(p []byte) (n int, err error) {
+	for ; n < len(p); n++ {
+		if p[n], err = r.in.ReadByte(); err != nil {
+			return n, err
+		}
+		switch b := p[n]; {
+		case b == '\r' && r.Returns:
+			p[n] = '\n'
+		case b == plainQuote[0]:
+			p[n]-- // which is no more UTF-8 than it was
+		case b == '"' && r.Quotes == "none":
+			p[n] = plainQuote[0]
+		case b == '"':
+			r.inQuotes = !r.inQuotes
+		case b == '\\' && r.inQuotes && r.Quotes == "backslash":
+			if next, _ := r.in.Peek(1); string(next) == `"` || string(next) == `\` {
+				p[n] = strings.ReplaceAll(string(next), `"`, plainQuote)[0]
+				_, _ = r.in.Discard(1) // it is in the buffer
+			}
+		}
+	}
+	return n, nil
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"compress/bzip2"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -74,6 +75,9 @@ func (s *stream) decompress(ending string) error {
 	switch ending {
 	case ".gz", ".gzip":
 		reader, err := gzip.NewReader(s.source)
+		if errors.Is(err, io.EOF) { // it has no bytes at all
+			return nil
+		}
 		s.source, s.compression = reader, "gzip"
 		return err
 	case ".zst", ".zstd":

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,7 +21,7 @@ func SurveyJSON(ctx context.Context, f File, o Options) (*Survey, error) {
 		return nil, err
 	}
 	defer in.close()
-	w := &walker{Decoder: jsontext.NewDecoder(in), records: &Shape{}}
+	w := &walker{Decoder: jsontext.NewDecoder(in), records: &Shape{}, nulls: o.Nulls}
 	survey := &Survey{Compression: in.compression, Verbatim: !in.recoded, Framing: "unstructured"}
 	if err := w.file(in, survey); err != nil {
 		if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok && strings.Contains(e.Err.Error(), "UTF-8") {
@@ -30,10 +31,10 @@ func SurveyJSON(ctx context.Context, f File, o Options) (*Survey, error) {
 		}
 		return nil, err
 	}
-	if lines := int64(in.feeds); survey.Framing != "array" && survey.Rows > manyRecords && (lines == survey.Rows || lines == survey.Rows-1) {
+	if lines := int64(in.feeds); survey.Framing != "array" && !w.crowded && survey.Rows > manyRecords && (lines == survey.Rows || lines == survey.Rows-1) {
 		survey.Framing = "newline_delimited"
 	}
-	survey.Columns = w.records.Fields
+	survey.Columns, survey.Verbatim = w.records.Fields, survey.Verbatim && !w.met
 	return survey, nil
 }
 
@@ -41,6 +42,9 @@ type walker struct {
 	*jsontext.Decoder
 	records *Shape
 	record  int
+	nulls   []string
+	// met says that one of nulls was, and crowded that a record does not end its line.
+	met, crowded bool
 }
 
 func (w *walker) file(in *stream, survey *Survey) error {
@@ -58,15 +62,19 @@ func (w *walker) file(in *stream, survey *Survey) error {
 					return errors.New("it has more after its array; it must be one array of objects, or objects one after another")
 				}
 			}
+			if err == io.EOF { //nolint:errorlint // one that wraps it is a file cut short
+				return nil
+			}
 			if err == nil {
 				return fmt.Errorf("record %d begins with %.40s, but must be an object", w.record, token)
-			} else if err == io.EOF { //nolint:errorlint // one that wraps it is a file cut short
-				return nil
 			}
 			return err
 		}
 		if err := w.value(w.records, 0); err != nil {
 			return err
+		}
+		if rest := w.UnreadBuffer(); len(rest) > 0 && rest[0] != '\n' && rest[0] != '\r' {
+			w.crowded = true
 		}
 		survey.Rows, survey.Longest = survey.Rows+1, max(survey.Longest, w.InputOffset()-start)
 	}
@@ -94,7 +102,11 @@ func (w *walker) value(s *Shape, depth int) error {
 			err = w.value(s.Element, depth+1)
 		}
 	default:
-		s.addScalar(token, w.record, depth)
+		if depth == 1 && len(w.nulls) > 0 && slices.Contains(w.nulls, token.String()) {
+			w.met = true
+		} else {
+			s.addScalar(token, w.record, depth)
+		}
 		return nil
 	}
 	if err == nil {
@@ -138,10 +150,11 @@ func (s *Shape) addScalar(token jsontext.Token, record, depth int) {
 		s.Kinds |= quoted
 	case '0':
 		s.Kinds |= numeric
+		s.has(inexact, strings.ContainsAny(token.String(), ".eE"))
 	default:
 		s.Kinds |= truth
 	}
-	if s.Ruled == anyForm {
+	if s.Ruled == anyForm && s.Traits&notTruth != 0 {
 		return
 	}
 	// Only the values of columns are tidied, so any others must be as the kernel reads them.
@@ -161,9 +174,9 @@ func (r *Reading) Rewrite(ctx context.Context, f File, out io.Writer) error {
 		return err
 	}
 	defer in.close()
-	forms := map[string]form{}
+	columns := map[string]verdict{}
 	for j, column := range r.layout.Columns {
-		forms[column.Name] = r.Forms[j]
+		columns[column.Name] = verdict{kernelType: column.Type, form: r.Forms[j]}
 	}
 	decoder, encoder, columnDepth := jsontext.NewDecoder(in), jsontext.NewEncoder(out), 1
 	if r.Framing == "array" {
@@ -176,17 +189,27 @@ func (r *Reading) Rewrite(ctx context.Context, f File, out io.Writer) error {
 		} else if err != nil {
 			return err
 		}
-		if kind := token.Kind(); (kind == '"' || kind == '0' && forms[key] != 0) && decoder.StackDepth() == columnDepth {
+		if kind := token.Kind(); strings.ContainsRune(`"0tf`, rune(kind)) && decoder.StackDepth() == columnDepth {
 			if _, read := decoder.StackIndex(columnDepth); read%2 == 1 {
 				key = token.String()
-			} else if value, ok := tidy(token.String(), forms[key]); ok {
-				token = jsontext.String(value)
-			} else if forms[key] != 0 {
-				token = jsontext.Null
+			} else {
+				token = r.tidyToken(token, columns[key])
 			}
 		}
 		if err := encoder.WriteToken(token); err != nil {
 			return err
 		}
+	}
+}
+
+func (r *Reading) tidyToken(token jsontext.Token, column verdict) jsontext.Token {
+	written := token.String()
+	switch value, ok := tidy(written, column.form); {
+	case slices.Contains(r.Options.Nulls, written), !ok && column.form != 0:
+		return jsontext.Null
+	case column.kernelType == jsonType:
+		return token
+	default:
+		return jsontext.String(value)
 	}
 }

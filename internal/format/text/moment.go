@@ -13,6 +13,8 @@ type moment struct {
 	orders    form
 	ordered   bool
 	shortYear bool
+	// usuallyDayFirst is for one with points, or a month's name in the middle.
+	usuallyDayFirst, named bool
 	timeOfDay
 	hasTime bool
 	// regular says that the kernel reads it as it is written.
@@ -87,17 +89,20 @@ func parseMoment(s string) (m moment, ok bool) {
 	m.shortYear, m.ordered = z == 2 && a != 4, true
 	switch {
 	case short(a) && b == monthName && isYear:
-		m.orders = dayFirst
+		m.orders, m.ordered, m.usuallyDayFirst, m.named = dayFirst|yearFirst, false, true, true
+		if z == 4 {
+			m.orders, m.ordered = dayFirst, true
+		}
+	case a == 4 && b == monthName && short(z):
+		m.orders = yearFirst
 	case a == monthName && short(b) && isYear:
 		m.orders = monthFirst
 	case separator == ' ':
 		return m, false
 	case a == 4 && short(b) && short(z) && (padded || separator != '.'): // 2024.1.2 is a version
 		m.orders, m.regular = yearFirst, padded && separator == '-'
-	case short(a) && short(b) && z == 4 && separator == '.':
-		m.orders = dayFirst
 	case short(a) && short(b) && z == 4:
-		m.orders, m.ordered = dayFirst|monthFirst, false
+		m.orders, m.ordered, m.usuallyDayFirst = dayFirst|monthFirst, false, separator == '.'
 	case short(a) && short(b) && z == 2 && (padded || separator == '/'):
 		m.orders, m.ordered = anyOrder, false
 	default:
@@ -162,6 +167,8 @@ const firstShortYear = 1969
 func (m moment) date(order form) (year, month, day int, exists bool) {
 	if m.ordered {
 		order = m.orders
+	} else if m.named && order == monthFirst {
+		order = dayFirst
 	}
 	switch order & m.orders {
 	case dayFirst:

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"net/netip"
 	"regexp"
 	"strconv"
 	"strings"
@@ -78,6 +79,7 @@ func parseNumber(s string, mark form) (n number, ok bool) {
 	if n.negative = signs == "-" || signs == "()"; !n.negative && signs != "" && signs != "+" {
 		return n, false
 	}
+	address, _ := netip.ParseAddr(s)
 	var hasMark bool
 	n.whole, n.fraction, hasMark = strings.Cut(m[5], map[form]string{point: ".", comma: ","}[mark])
 	if !allDigits(n.whole) {
@@ -88,7 +90,7 @@ func parseNumber(s string, mark form) (n number, ok bool) {
 		n.whole = separators.Replace(n.whole)
 	}
 	n.exponent, n.unit = m[6], m[3]+m[7]
-	n.label = len(n.whole) > 1 && n.whole[0] == '0' || signs == "+" && !hasMark && len(n.whole) >= phoneDigits
+	n.label = len(n.whole) > 1 && n.whole[0] == '0' || signs == "+" && !hasMark && len(n.whole) >= phoneDigits || address.IsValid()
 	if !allDigits(n.fraction) || n.whole+n.fraction == "" {
 		return n, false
 	}
@@ -102,7 +104,7 @@ func parseNumber(s string, mark form) (n number, ok bool) {
 
 // String writes the number as the kernel reads it.
 func (n number) String() string {
-	s := n.whole
+	s := strings.TrimLeft(n.whole, "0")
 	switch {
 	case n.special != "":
 		s = n.special
@@ -112,8 +114,8 @@ func (n number) String() string {
 	if n.negative {
 		s = "-" + s
 	}
-	if n.fraction != "" {
-		s += "." + n.fraction
+	if fraction := strings.TrimRight(n.fraction, "0"); fraction != "" {
+		s += "." + fraction
 	}
 	if n.exponent != "" {
 		s += "e" + n.exponent

@@ -19,12 +19,16 @@ type Options struct {
 	Encoding string `yaml:"encoding" json:",omitempty"`
 	// Types has the types of some columns, by name.
 	Types map[string]string `yaml:"types" json:",omitempty"`
+	// Nulls are more values that are NULL, in every column.
+	Nulls []string `yaml:"nulls" json:",omitempty"`
 	// DateOrder is dmy, mdy or ymd.
 	DateOrder string `yaml:"date_order" json:",omitempty"`
 
 	// The others are for CSV alone.
 
 	Delimiter string `yaml:"delimiter" json:",omitempty"`
+	// Quotes says how a quote inside a field is written: doubled, after a backslash, or with none as any other character.
+	Quotes string `yaml:"quotes" json:",omitempty"`
 	// Decimal is the decimal mark: a point or a comma.
 	Decimal string `yaml:"decimal" json:",omitempty"`
 	// SkipRows is how many lines come before the table. The names are in the first of
@@ -34,8 +38,6 @@ type Options struct {
 	FooterRows *int `yaml:"footer_rows" json:",omitempty"`
 	// Names replaces the names of the first columns.
 	Names []string `yaml:"names" json:",omitempty"`
-	// Nulls are the values that are NULL in every column, besides the empty one.
-	Nulls []string `yaml:"nulls" json:",omitempty"`
 	// PadRows fills a row that ends early with NULLs.
 	PadRows bool `yaml:"pad_rows" json:",omitempty"`
 }
@@ -55,6 +57,8 @@ func (o Options) Validate() error {
 		return fmt.Errorf(`delimiter must be one character other than a quote, such as ";" or "\t"`)
 	case o.Decimal != "" && decimalMarks[o.Decimal] == 0:
 		return fmt.Errorf(`decimal must be "." or ","`)
+	case !slices.Contains([]string{"", "doubled", "backslash", "none"}, o.Quotes):
+		return fmt.Errorf("quotes must be doubled, backslash or none")
 	case o.DateOrder != "" && dateOrders[o.DateOrder] == 0:
 		return fmt.Errorf("date_order must be dmy, mdy or ymd")
 	case slices.ContainsFunc([]*int{o.SkipRows, o.HeaderRows, o.FooterRows}, func(n *int) bool { return n != nil && *n < 0 }):

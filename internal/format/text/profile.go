@@ -2,6 +2,7 @@ package text
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 )
@@ -39,7 +40,11 @@ const (
 	doubtfulPoint // 1.234
 	doubtfulComma // 1,234
 	semicolons    // its file's delimiter, which goes with a decimal comma
-	unordered     // a date whose parts do not show their order by their length or names
+	otherDelimiter
+	decimalComma // a comma that can only be a decimal mark
+	inexact      // a JSON number that the kernel reads by way of a DOUBLE
+	notTruth     // not one of the many ways to write a boolean
+	unordered    // a date whose parts do not show their order by their length or names
 	shortYear
 	withTime
 	zoned
@@ -64,14 +69,15 @@ type Profile struct {
 }
 
 type size struct {
-	Whole, Scale int
-	// Fractional is for a value that is not whole, Wide for one beyond 64 bits, and
-	// Precise for one whose digits before or just after the mark a DOUBLE would change.
-	Fractional, Wide, Precise bool
+	// These count digits. Needed is Scale without the zeros at the end.
+	Whole, Scale, Needed int
+	// Long is for a value beyond 32 bits, Wide for one beyond 64, and Precise for one
+	// whose digits before or just after the mark a DOUBLE would change.
+	Long, Wide, Precise bool
 }
 
 func (s *size) add(o size) {
-	*s = size{max(s.Whole, o.Whole), max(s.Scale, o.Scale), s.Fractional || o.Fractional, s.Wide || o.Wide, s.Precise || o.Precise}
+	*s = size{max(s.Whole, o.Whole), max(s.Scale, o.Scale), max(s.Needed, o.Needed), s.Long || o.Long, s.Wide || o.Wide, s.Precise || o.Precise}
 }
 
 // A sighting is a value for a message. Line is a record's number in JSON.
@@ -110,8 +116,16 @@ func isCellError(value string) bool {
 	return false
 }
 
+// truths are read as booleans only in a column that is declared so, but for the first two.
+var truths = map[string]bool{"true": true, "false": false, "t": true, "f": false, "yes": true, "no": false, "y": true, "n": false, "1": true, "0": false}
+
 // add takes a value that is not empty.
 func (p *Profile) add(written string, line int) {
+	if p.Traits&notTruth == 0 {
+		value := strings.TrimSpace(written)
+		_, isTruth := truths[strings.ToLower(value)]
+		p.has(notTruth, !isTruth && !isMarker(value))
+	}
 	if p.Ruled == anyForm {
 		p.Values++
 		return
@@ -168,10 +182,11 @@ func (p *Profile) addNumber(value string, line int) (fits form) {
 		fits, read[i] = fits|mark, n
 		p.Sizes[i].add(sizeOf(n))
 	}
-	n := &read[0]
 	if fits == 0 {
 		return 0
-	} else if fits == comma {
+	}
+	n := &read[0]
+	if fits == comma {
 		n = &read[1]
 	}
 	if n.special == "" {
@@ -180,6 +195,7 @@ func (p *Profile) addNumber(value string, line int) (fits form) {
 	p.has(irregular, !n.regular)
 	p.has(floating, n.special != "" || n.exponent != "")
 	p.has(label, n.label)
+	p.has(decimalComma, fits == comma && strings.Contains(value, ","))
 	if fits == comma && p.Traits&(doubtfulPoint|doubtfulComma) == 0 && strings.ContainsAny(value, ".,") {
 		p.Doubt.note(value, line)
 	} else if fits == anyMark && read[0].whole != read[1].whole {
@@ -191,11 +207,14 @@ func (p *Profile) addNumber(value string, line int) (fits form) {
 }
 
 func sizeOf(n number) size {
-	s := size{Whole: len(n.whole), Scale: len(n.fraction), Fractional: strings.Trim(n.fraction, "0") != ""}
-	s.Precise = s.Whole >= 16 || s.Whole >= 14 && s.Fractional
-	if s.Whole > 18 {
-		_, err := strconv.ParseInt(number{negative: n.negative, whole: n.whole}.String(), 10, 64)
-		s.Wide = err != nil
+	s := size{Whole: len(strings.TrimLeft(n.whole, "0")), Scale: len(n.fraction), Needed: len(strings.TrimRight(n.fraction, "0"))}
+	s.Precise = s.Whole >= 16 || s.Whole >= 14 && s.Needed > 0
+	if s.Whole > 9 {
+		whole, err := strconv.ParseInt(n.whole, 10, 64)
+		if s.Long = err != nil || whole > math.MaxInt32; err != nil {
+			_, err = strconv.ParseInt(number{negative: n.negative, whole: n.whole}.String(), 10, 64)
+			s.Wide = err != nil
+		}
 	}
 	return s
 }
@@ -222,7 +241,7 @@ func (p *Profile) addMoment(value string, line int) (fits form) {
 		p.Doubt.note(value, line)
 	}
 	p.has(irregular, !m.regular)
-	p.has(unordered, !m.ordered)
+	p.has(unordered, !m.ordered && !m.usuallyDayFirst)
 	p.has(shortYear, m.shortYear)
 	p.has(withTime, m.hasTime)
 	p.has(zoned, m.zone != "")
@@ -269,6 +288,8 @@ func tidy(written string, f form) (value string, ok bool) {
 		return "", false
 	}
 	switch f {
+	case boolean:
+		value = strconv.FormatBool(truths[strings.ToLower(value)])
 	case point, comma:
 		n, _ := parseNumber(value, f)
 		value = n.String()

@@ -47,6 +47,9 @@ func (r *Reading) Call() (function, arguments string) {
 	for i, column := range r.layout.Columns {
 		columns[i] = sqltext.String(column.Name) + ": " + sqltext.String(column.Type)
 	}
+	if len(columns) == 0 {
+		columns = []string{"none: 'JSON'"} // its records are all {}
+	}
 	compression := "none"
 	if r.Verbatim {
 		compression = r.Compression

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -25,6 +26,9 @@ type sheet struct {
 	// held are the rows that have been read ahead.
 	held     []row
 	lastLine int
+	// empties are the rows of NULLs that come before waiting, which has a value.
+	empties int
+	waiting *row
 	// untidy says that something was met that the kernel would read otherwise.
 	untidy bool
 }
@@ -54,33 +58,79 @@ func openSheet(in *stream, d Dialect, o Options) (*sheet, error) {
 	return s, nil
 }
 
-// record returns the next row that has a value. Its cells are good until the next call.
+// record returns the next row, whose cells are good until the next call. Below the header, a
+// row with no values counts if it has all its fields and one with values follows, since
+// programs write NULLs so and spreadsheets pad their ends so.
 func (s *sheet) record() (row, error) {
-	for {
-		s.in.recordStart = s.in.bytes
-		before := s.reader.InputOffset()
-		cells, err := s.reader.Read()
-		if e, ok := errors.AsType[*csv.ParseError](err); ok {
-			return row{}, fmt.Errorf("line %d: %w; a field in quotes must end with one, and double those inside it", s.dialect.Skip+e.StartLine, e.Err)
-		} else if err != nil {
-			return row{}, err
+	for s.waiting == nil {
+		above := s.lastLine
+		r, err := s.parse()
+		if err != nil {
+			return r, err
 		}
-		line, _ := s.reader.FieldPos(0)
-		r, blank := row{s.dialect.Skip + line, cells}, true
-		for _, cell := range cells {
-			if !utf8.ValidString(cell) {
-				return r, fmt.Errorf("line %d has %.60q, which is not UTF-8; set the option encoding, such as windows-1252", r.line, cell)
-			}
-			if s.dialect.LooseQuotes && strings.Contains(cell, "\n") && strings.Contains(cell, `"`) || s.dialect.LooseQuotes && strings.HasSuffix(cell, "\n") {
-				return r, fmt.Errorf("line %d has a quote that is not closed, or one inside a field that is not doubled", r.line)
-			}
-			blank = blank && strings.TrimSpace(cell) == ""
+		if len(s.header) == 1 { // its NULLs are empty lines, which the reader passes over
+			s.empties += max(r.line-s.dialect.Skip-above-1, 0)
 		}
-		s.untidy = s.untidy || blank || line != s.lastLine+1 || s.reader.InputOffset()-before > maxKernelLine
-		if s.lastLine = line; !blank {
+		blank := !slices.ContainsFunc(r.cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
+		switch s.untidy = s.untidy || blank; {
+		case blank && (len(s.header) != 1 || r.cells[0] != ""):
+			if len(r.cells) == len(s.header) && len(r.cells) > 1 {
+				s.empties++
+			}
+		case s.empties == 0:
 			return r, nil
+		default:
+			s.waiting = &row{r.line, r.cells}
 		}
 	}
+	r := *s.waiting
+	if s.empties == 0 {
+		s.waiting = nil
+		return r, nil
+	}
+	s.empties--
+	return row{r.line - s.empties - 1, make([]string, len(s.header))}, nil
+}
+
+const quoteAdvice = `if quotes inside fields are not doubled, set the option quotes to backslash or none`
+
+func (s *sheet) parse() (row, error) {
+	s.in.recordStart = s.in.bytes
+	before := s.reader.InputOffset()
+	cells, err := s.reader.Read()
+	if e, ok := errors.AsType[*csv.ParseError](err); ok {
+		return row{}, fmt.Errorf("line %d: %w; %s", s.dialect.Skip+e.StartLine, e.Err, quoteAdvice)
+	} else if err != nil {
+		return row{}, err
+	}
+	line, _ := s.reader.FieldPos(0)
+	lastLine, _ := s.reader.FieldPos(len(cells) - 1)
+	lastLine += strings.Count(cells[len(cells)-1], "\n")
+	r := row{s.dialect.Skip + line, cells}
+	s.untidy = s.untidy || lastLine != s.lastLine+1 || s.reader.InputOffset()-before > maxKernelLine
+	s.lastLine = lastLine
+	for j, cell := range cells {
+		if s.dialect.Quotes == "none" || s.dialect.Quotes == "backslash" {
+			cells[j] = strings.ReplaceAll(cell, plainQuote, `"`)
+		}
+		if !utf8.ValidString(cells[j]) || s.options.Encoding != "" && s.in.recoded && strings.ContainsRune(cell, utf8.RuneError) {
+			return r, fmt.Errorf("line %d has %.60q, which is not %s; set the option encoding to the file's, such as windows-1252", r.line, cell, cmp.Or(s.options.Encoding, "UTF-8"))
+		}
+		if (lastLine > line || s.dialect.LooseQuotes) && s.misquoted(cell) {
+			return r, fmt.Errorf("line %d has a quote that may not be closed where it seems to be; %s, and if they are, to doubled", r.line, quoteAdvice)
+		}
+	}
+	return r, nil
+}
+
+// misquoted reports whether a stray quote may have swallowed what follows it.
+func (s *sheet) misquoted(cell string) bool {
+	if s.dialect.LooseQuotes && (strings.Contains(cell, `\"`) || strings.HasSuffix(cell, "\n") || strings.Contains(cell, "\n") && strings.Contains(cell, `"`)) {
+		return true
+	}
+	// Many programs that write tabs quote nothing.
+	lines := strings.Count(cell, "\n")
+	return s.dialect.Delimiter == "\t" && s.dialect.Quotes == "" && lines > 0 && len(s.header) > 1 && strings.Count(cell, "\t") >= lines*(len(s.header)-1)
 }
 
 // ahead is record, but for the rows of the footer.
@@ -102,7 +152,7 @@ func (s *sheet) ahead() (row, error) {
 func (s *sheet) next() (row, error) {
 	r, err := s.ahead()
 	// Files that were joined end to end each bring their header.
-	for err == nil && s.named > 1 && slices.Equal(r.cells, s.header) {
+	for err == nil && s.named > 1 && slices.Equal(r.cells[1:], s.header[1:]) && strings.Trim(r.cells[0], "\ufeff\"") == s.header[0] {
 		s.untidy = true
 		r, err = s.ahead()
 	}
@@ -116,7 +166,7 @@ func (s *sheet) next() (row, error) {
 		case len(r.cells) < width:
 			r.cells = append(slices.Clone(r.cells), make([]string, width-len(r.cells))...)
 		case row{cells: r.cells[width:]}.filled() > 0:
-			return r, s.misfit(r, "a field with a delimiter in it needs quotes, and the option skip_rows leaves out lines above the header")
+			return r, s.misfit(r, "put quotes around a field that holds a delimiter, or set the option delimiter, or skip_rows to pass over what is not the header, with header_rows: 0 and names if there is none")
 		}
 		r.cells = r.cells[:width]
 	}

@@ -107,8 +107,9 @@ func (j judge) nestedType(s *Shape) string {
 }
 
 func (j judge) innerType(s *Shape) string {
-	if kernelType := j.decideJSON(s, "").kernelType; !hasFraction(kernelType) {
+	kernelType := j.decideJSON(s, "").kernelType
+	if _, _, isDecimal := decimalOf(kernelType); !isDecimal || s.Traits&inexact == 0 {
 		return kernelType
 	}
-	return "DOUBLE"
+	return "DOUBLE" // the kernel reads no more of it
 }

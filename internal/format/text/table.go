@@ -27,8 +27,12 @@ type Survey struct {
 func Unify(format clusterpb.Format, o Options, names []string, surveys []*Survey) ([]*clusterpb.Column, []*clusterpb.Layout, error) {
 	all := &Shape{}
 	for i, survey := range surveys {
+		before := len(all.Fields)
 		for position, column := range survey.Columns {
 			all.field(column.Name, position).merge(column, names[i])
+		}
+		if format == clusterpb.Format_CSV && o.HeaderRows == nil && before > 0 && len(survey.Columns) > 0 && len(all.Fields) == before+len(survey.Columns) {
+			return nil, nil, fmt.Errorf("the first row of %s has no name in common with those of the files before it; set the option header_rows to 0 if the files have no header, or to 1 if they do", names[i])
 		}
 		if len(all.Fields) > maxColumns {
 			return nil, nil, errManyColumns
@@ -68,10 +72,7 @@ func Unify(format clusterpb.Format, o Options, names []string, surveys []*Survey
 			if v.problem != "" {
 				v = asText
 			}
-			// A value that looks plain is not so with a decimal comma: 1.234
-			if v.form != 0 && (column.Traits&irregular != 0 || v.form == comma) || format == clusterpb.Format_JSON && hasFraction(v.kernelType) {
-				r.Verbatim = false
-			}
+			r.Verbatim = r.Verbatim && v.readsAsWritten(column)
 			r.Forms = append(r.Forms, v.form)
 			layouts[i].Columns = append(layouts[i].Columns, &clusterpb.Column{Name: column.Name, Type: v.kernelType})
 		}
@@ -96,4 +97,17 @@ func declaredTypes(o Options, all *Shape) (map[*Shape]string, error) {
 		declared[shape], _ = parseType(kernelType)
 	}
 	return declared, nil
+}
+
+// readsAsWritten reports whether the kernel would take a file's values in this column for what they are.
+func (v verdict) readsAsWritten(column *Shape) bool {
+	switch {
+	case column.Traits&inexact != 0 && v.kernelType != "DOUBLE" && v.kernelType != jsonType:
+		return false
+	case column.Sizes[0].Scale > 0 && (v.kernelType == "BIGINT" || v.kernelType == "INTEGER"):
+		return false
+	case v.form == comma, v.form == boolean && column.Ruled&boolean != 0: // 1.234 and yes look plain
+		return false
+	}
+	return v.form == 0 || column.Traits&(irregular|label) == 0
 }

@@ -33,12 +33,6 @@ func decimalOf(kernelType string) (precision, scale int, ok bool) {
 	return precision, scale, err == nil && kernelType == decimalType(precision, scale)
 }
 
-// hasFraction is for a type whose values the kernel's JSON reader would take by way of a DOUBLE, unless they are strings.
-func hasFraction(kernelType string) bool {
-	_, scale, isDecimal := decimalOf(kernelType)
-	return isDecimal && scale > 0
-}
-
 func decimalType(precision, scale int) string { return fmt.Sprintf("DECIMAL(%d,%d)", precision, scale) }
 
 // A verdict is how a column is read: as text if it has no form. With a problem it is not read at all.
@@ -68,7 +62,7 @@ func newJudge(o Options, columns []*Shape) judge {
 	}
 	for _, column := range columns {
 		for _, family := range []form{anyMark, anyOrder} {
-			if left := column.forms() & family; single(left) && column.Traits&label == 0 {
+			if left := column.forms() & family; single(left) && column.Traits&label == 0 && (left != comma || column.Traits&decimalComma != 0) {
 				j.shown |= left
 			}
 		}
@@ -87,7 +81,7 @@ func (j judge) decide(p *Profile, declared string) verdict {
 	switch {
 	case p.Values == 0 && declared != "":
 		v = verdict{kernelType: declared, form: boolean} // any form makes the markers NULL
-	case forms&boolean != 0:
+	case forms&boolean != 0, declared == "BOOLEAN" && p.Traits&notTruth == 0:
 		v = verdict{kernelType: "BOOLEAN", form: boolean}
 	case forms&clock != 0:
 		v = verdict{kernelType: "TIME", form: clock}
@@ -99,7 +93,7 @@ func (j judge) decide(p *Profile, declared string) verdict {
 	switch {
 	case v.problem != "":
 	case declared != "" && v.kernelType != declared && p.Misfit.Line != 0:
-		v.problem = fmt.Sprintf("it has %v, which is not a %s; list that under the option nulls, or change the option types", p.Misfit, declared)
+		v.problem = fmt.Sprintf("it has %v, which is not a %s; change the option types or, if that value stands for none, list it under nulls", p.Misfit, declared)
 	case declared != "" && v.kernelType != declared:
 		v.problem = fmt.Sprintf("%s cannot hold all of its values exactly, as %s can; change the option types", declared, v.kernelType)
 	case v.form != 0 && p.Traits&cellError != 0:
@@ -111,19 +105,19 @@ func (j judge) decide(p *Profile, declared string) verdict {
 const orAsText = ", or give the column the type VARCHAR under the option types"
 
 func (j judge) numbers(p *Profile, declared string) verdict {
-	marks, european := p.forms()&anyMark&j.allowed, p.Traits&semicolons != 0
+	marks, european := p.forms()&anyMark&j.allowed, p.Traits&(semicolons|otherDelimiter) == semicolons
 	v := verdict{form: marks}
 	if marks == anyMark {
 		v.form = point
 	}
 	switch shown := j.shown & anyMark; {
-	case single(j.allowed & anyMark), marks == point, marks == comma && european:
+	case single(j.allowed & anyMark), marks == point, marks == comma && european && j.shown&comma != 0:
 	case marks == comma:
 		v.problem = fmt.Sprintf(`%v is a number only with a decimal comma; set the option decimal to ","%s`, p.Doubt, orAsText)
 	case p.Traits&(doubtfulPoint|doubtfulComma) == 0, shown == point:
 	case shown == comma && european:
 		v.form = comma
-	case shown != 0 || european || p.Traits&doubtfulComma != 0:
+	case shown != 0 || p.Traits&semicolons != 0 || p.Traits&doubtfulComma != 0:
 		v.problem = fmt.Sprintf(`%v may have a decimal mark or a thousands separator; set the option decimal to "." or ","%s`, p.Doubt, orAsText)
 	}
 
@@ -131,8 +125,8 @@ func (j judge) numbers(p *Profile, declared string) verdict {
 	precision, scale, isDecimal := decimalOf(declared)
 	switch {
 	case declared == "DOUBLE",
-		exact && isDecimal && s.Whole <= max(precision-scale, 1) && (s.Scale <= scale || !s.Fractional),
-		exact && (declared == "BIGINT" || declared == "INTEGER") && !s.Fractional && !s.Wide:
+		exact && isDecimal && s.Whole <= precision-scale && s.Needed <= scale,
+		exact && s.Needed == 0 && (declared == "BIGINT" && !s.Wide || declared == "INTEGER" && !s.Long):
 		v.kernelType = declared
 	case exact && s.Scale == 0 && !s.Wide:
 		v.kernelType = "BIGINT"
@@ -152,8 +146,10 @@ func (j judge) moments(p *Profile, declared string) verdict {
 	v := verdict{kernelType: "DATE", form: p.forms() & anyOrder & j.allowed}
 	has := func(t trait) bool { return p.Traits&t != 0 }
 	switch {
-	case has(zoned) && has(unzoned|nanos), has(finerThanNanos), has(nanos) && has(outsideNanos):
+	case has(zoned) && has(unzoned), has(finerThanNanos), has(nanos) && has(outsideNanos):
 		return asText
+	case has(zoned) && has(nanos):
+		v.kernelType = "TIMESTAMPTZ_NS"
 	case has(zoned):
 		v.kernelType = zonedType
 	case has(nanos):
@@ -170,7 +166,7 @@ func (j judge) moments(p *Profile, declared string) verdict {
 		v.problem = fmt.Sprintf("%v has a year of two digits; set the option date_order to dmy, mdy or ymd to read those as 1969 to 2068%s", p.Doubt, orAsText)
 	case single(v.form):
 	case !has(unordered):
-		v.form = yearFirst // each has its own order
+		v.form = dayFirst
 	case single(shown) && shown&v.form != 0:
 		v.form = shown
 	default:
