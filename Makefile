@@ -1,12 +1,13 @@
 # Everything that is built or installed goes in bin/.
-GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT_VERSION := 2.12.2
 JDBC_VERSION := 18.3.0
 SEAWEEDFS_VERSION := 4.18
 
-LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
+LINT := bin/lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 VENV := bin/venv/installed
 JDBC := bin/jars/flight-sql-jdbc-driver-$(JDBC_VERSION).jar
 WEED := bin/conda/bin/weed
+INSTALL := micromamba create --yes --quiet --channel conda-forge --prefix
 
 .PHONY: build test check tools lint drivers corpus bench proto
 
@@ -48,8 +49,7 @@ proto:
 		protoc --go_out=paths=source_relative:. --go-grpc_out=paths=source_relative:. cluster.proto
 
 $(LINT):
-	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
-	mv bin/golangci-lint $@
+	$(INSTALL) "$(CURDIR)/bin/lint-$(GOLANGCI_LINT_VERSION)" golangci-lint=$(GOLANGCI_LINT_VERSION)
 
 $(VENV): integration/requirements.txt
 	python3 -m venv bin/venv
@@ -61,4 +61,4 @@ $(JDBC):
 		-Dartifact=org.apache.arrow:flight-sql-jdbc-driver:$(JDBC_VERSION)
 
 $(WEED):
-	micromamba create --yes --quiet --prefix "$(CURDIR)/bin/conda" --channel conda-forge seaweedfs=$(SEAWEEDFS_VERSION)
+	$(INSTALL) "$(CURDIR)/bin/conda" seaweedfs=$(SEAWEEDFS_VERSION)

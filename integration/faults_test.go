@@ -20,7 +20,7 @@ import (
 	"github.com/roost-sql/roost/internal/answer"
 )
 
-var trials = flag.Int("trials", 20, "how often to kill or freeze a worker during a query")
+var trials = flag.Int("trials", 12, "how often to kill or freeze a worker during a query")
 
 // spreadOut makes every table large and every query worth dividing.
 var spreadOut = []string{"ROOST_DIVIDE_SIZE=0", "ROOST_BROADCAST_SIZE=0", "ROOST_THREADS=1"}

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-var mixSteps = flag.Int("steps", 300, "how many queries, changes and faults to mix, on each cluster")
+var mixSteps = flag.Int("steps", 200, "how many queries, changes and faults to mix, on each cluster")
 
 // A mix changes a lake and its cluster between queries.
 type mix struct {

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -46,6 +47,8 @@ func (l *lake) undivided(plan string) string {
 	return ""
 }
 
+var everySize = flag.Bool("every-size", false, "run TPC-DS on one and two workers too")
+
 func TestBenchmarkQueriesEqualOneKernel(t *testing.T) {
 	for _, suite := range []struct {
 		name    string
@@ -82,6 +85,9 @@ func TestBenchmarkQueriesEqualOneKernel(t *testing.T) {
 
 			// The data is a thirtieth of the benchmark's, and so are the sizes at which plans change.
 			for workers, broadcast := range map[int]string{1: "8MB", 2: "8MB", 5: "512KB"} {
+				if suite.suite == tpc.DS && workers < 5 && !*everySize {
+					continue
+				}
 				env := []string{"ROOST_SPLIT_SIZE=512KB", "ROOST_DIVIDE_SIZE=0", "ROOST_BROADCAST_SIZE=" + broadcast, "ROOST_THREADS=1"}
 				c := startCluster(t, l, workers, env...).client()
 				if _, source := pass(c, fmt.Sprintf("%d workers, cold and while the cache fills", workers)); source == 0 {

@@ -17,7 +17,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
@@ -25,7 +26,9 @@ import (
 const (
 	accessKey, secretKey = "local", "only-for-tests"
 	region               = "us-east-1"
-	startTimeout         = time.Minute
+	// A new server fails some writes while it makes its first volumes.
+	writeAttempts = 10
+	startTimeout  = time.Minute
 )
 
 // Env is what a client's process needs.
@@ -72,7 +75,9 @@ func Start(ctx context.Context, program, dir string) (*Server, error) {
 		return nil, fmt.Errorf("%w; make check installs SeaweedFS", err)
 	}
 	s.Client = s3.New(s3.Options{
-		BaseEndpoint: &s.Endpoint, Region: region, UsePathStyle: true, Retryer: aws.NopRetryer{},
+		BaseEndpoint: &s.Endpoint, Region: region, UsePathStyle: true, Retryer: retry.NewStandard(func(o *retry.StandardOptions) {
+			o.MaxAttempts, o.MaxBackoff, o.RateLimiter = writeAttempts, 200*time.Millisecond, ratelimit.None
+		}),
 		Credentials: credentials.NewStaticCredentialsProvider(accessKey, secretKey, ""),
 	})
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)

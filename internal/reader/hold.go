@@ -12,6 +12,7 @@ import (
 	"github.com/roost-sql/roost/cache"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/format/parquet"
+	"github.com/roost-sql/roost/internal/release"
 	"github.com/roost-sql/roost/internal/storage"
 )
 
@@ -105,7 +106,7 @@ func (h *hold) read(ctx context.Context, w want, part cache.Extent, within ...ca
 
 // derive returns the path of a file that is made of w in a way that variant names. The original is needed only to make it.
 func (h *hold) derive(ctx context.Context, w want, variant string, produce func(original *hold, out io.Writer) error) (string, error) {
-	m := h.open(w, w.key()+" "+variant)
+	m := h.open(w, w.key()+" "+release.Version+" "+variant)
 	extents, err := m.Make(ctx, func(out io.Writer) error {
 		original := h.newHold()
 		defer original.Release()

@@ -28,7 +28,7 @@ func (s *Staged) stageByID(ctx context.Context, w want, splits []*clusterpb.Spli
 	if err != nil {
 		return v, err
 	}
-	if !footer.Numbered() && len(fields) > 0 && !splits[0].Mapped {
+	if !footer.Numbered() && len(fields)+len(splits[0].Deletes) > 0 && !splits[0].Mapped {
 		return v, errors.New("its columns have no field ids, and the table has no property schema.name-mapping.default to give them any")
 	}
 	p := &parquet.Projection{Footer: footer, Constants: splits[0].Partition}
