@@ -71,6 +71,15 @@ func (x *execution) size() (bytes int64) {
 	return bytes + int64(len(x.Schema))
 }
 
+// Cancel stops a task that Start placed, and whose result no one will read.
+func (s *Scheduler) Cancel(taskID string) {
+	if e, known := s.endpoints.Get(taskID); known {
+		s.endpoints.Remove(taskID)
+		at := e.at.Load()
+		e.cleanUp(func(ctx context.Context) error { return at.Member.Cancel(ctx, at.TaskID) })
+	}
+}
+
 // Read passes on the result of a task that Start placed. If its worker is lost
 // before a row has been passed on, the task runs again elsewhere.
 func (s *Scheduler) Read(ctx context.Context, workerID, taskID string, send func(*wire.Frame) error) error {

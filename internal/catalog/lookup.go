@@ -26,6 +26,8 @@ type Lookup struct {
 	schemas map[string][]string
 	listed  map[Place][]Table
 	pins    map[Key]pin
+	// presumed has the names that are not looked up.
+	presumed map[spelled]Table
 }
 
 type pin struct {
@@ -110,6 +112,9 @@ func (l *Lookup) spelling(path []string) spelled { return spelled{l.current, sql
 // Table resolves a table's name.
 func (l *Lookup) Table(path []string) (Table, error) {
 	now, key := time.Now(), l.spelling(path)
+	if table, ok := l.presumed[key]; ok {
+		return table, nil
+	}
 	if last, ok := l.found.Get(key); ok && now.Sub(last.since) < last.value.Options().MaxStaleness {
 		return last.value, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -92,7 +93,7 @@ func (c *Coordinator) attempt(ctx context.Context, request Request, call invocat
 		}
 	}()
 	if call.command == nil {
-		return c.answer(ctx, request, call)
+		return c.answerAhead(ctx, request, call)
 	}
 	rows, err := call.command.run(c, ctx, call)
 	if err != nil || request.ForEffect {
@@ -100,6 +101,46 @@ func (c *Coordinator) attempt(ctx context.Context, request Request, call invocat
 	}
 	call.began = time.Now() // the work is done, whatever it took
 	return c.start(ctx, fixed(sqltree.Rows(call.command.columns, rows)), call)
+}
+
+// answerAhead starts a query on its tables' last snapshots while their stores are asked
+// whether those are current, and starts it anew if they are not.
+func (c *Coordinator) answerAhead(ctx context.Context, request Request, call invocation) (*Result, error) {
+	hastyCtx, stop := context.WithCancel(ctx)
+	defer stop()
+	hasty, holds := call.lookup.Presume(hastyCtx, call.mentioned)
+	if hasty == nil {
+		return c.answer(ctx, request, call)
+	}
+	defer hasty.Close()
+	confirmed, checked := false, make(chan struct{})
+	go func() {
+		defer close(checked)
+		defer func() {
+			if _ = recover(); !confirmed { // the second run meets a panic again, in the query's own call
+				stop()
+			}
+		}()
+		confirmed = holds()
+	}()
+	early := call
+	early.lookup, early.values = hasty, maps.Clone(call.values)
+	result, err := c.answer(hastyCtx, request, early)
+	if <-checked; confirmed {
+		if fault.ClassOf(err) == fault.Conflict {
+			hasty.DoubtAll()
+		}
+		return result, err
+	}
+	c.abandon(result)
+	return c.answer(ctx, request, call)
+}
+
+// abandon stops the tasks of a result that no client will get. It may be nil.
+func (c *Coordinator) abandon(result *Result) {
+	for i := 0; result != nil && i < len(result.Endpoints); i++ {
+		c.scheduler.Cancel(result.Endpoints[i].TaskID)
+	}
 }
 
 func (c *Coordinator) lookup(ctx context.Context, session Session) *catalog.Lookup {

@@ -92,16 +92,7 @@ func stillHolds(id *identity, lookup *catalog.Lookup) bool {
 			lookup.Expect(was.path)
 		}
 	}
-	for _, was := range id.tables {
-		table, err := lookup.Table(was.path)
-		if table.At = was.at; err != nil || table.Location() != was.location {
-			return false
-		}
-		if snapshot, err := lookup.Pin(table); err != nil || snapshot.ID != was.snapshotID {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(id.tables, func(was namedTable) bool { return !lookup.Holds(was.path, was.at, was.location, was.snapshotID) })
 }
 
 func (c *Coordinator) identify(ctx context.Context, q *query, bound *binding, session Session) *identity {
