@@ -56,6 +56,9 @@ const (
 	mirrorOverhead = 8 << 10
 )
 
+// Holds reports whether a path is that of one of the cache's files.
+func (b *Bytes) Holds(path string) bool { return filepath.Dir(path) == b.dir }
+
 // OpenBytes finds the mirrors in dir, which is its alone, and deletes all else there.
 func OpenBytes(dir string, budget int64) (*Bytes, error) {
 	b := &Bytes{dir: dir, budget: budget, mirrors: map[string]*Mirror{}, tables: map[string]*shelfOfMirrors{}}

@@ -146,6 +146,16 @@ func (m *Memory[K, V]) dropping(change func() []V) {
 	}
 }
 
+// Values returns all that are there.
+func (m *Memory[K, V]) Values() (values []V) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, e := range append(m.fresh.Values(), m.proven.Values()...) {
+		values = append(values, e.value)
+	}
+	return values
+}
+
 // Used is how many bytes of the budget are taken.
 func (m *Memory[K, V]) Used() int64 {
 	m.mu.Lock()

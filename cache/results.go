@@ -34,8 +34,9 @@ type Results struct {
 // A result has frames or a path.
 type result struct {
 	label
-	frames [][]byte
-	path   string
+	frames    [][]byte
+	path      string
+	fileBytes int64
 	// checked is the version of the file when it was last known to be whole.
 	checked atomic.Pointer[string]
 	dropped atomic.Bool
@@ -85,6 +86,7 @@ func OpenResults(dir string, memoryBytes, diskBytes int64) (*Results, error) {
 }
 
 func (r *Results) publish(file *result, bytes int64) {
+	file.fileBytes = bytes
 	r.publishing.Lock()
 	defer r.publishing.Unlock()
 	r.disk.Remove(file.Key)
@@ -109,6 +111,8 @@ func (r *Results) Flush(table string) {
 
 // A ResultReader reads one result to its end, even if that is evicted meanwhile.
 type ResultReader struct {
+	// Bytes is about the result's size.
+	Bytes   int64
 	frames  [][]byte
 	records *records
 	damaged func()
@@ -117,13 +121,13 @@ type ResultReader struct {
 // Open returns nil if the result is not there, or is not whole.
 func (r *Results) Open(key string) *ResultReader {
 	if kept, ok := r.memory.Get(key); ok {
-		return &ResultReader{frames: kept.frames}
+		return &ResultReader{Bytes: bytesOf(kept.frames), frames: kept.frames}
 	}
 	kept, ok := r.disk.Get(key)
 	if !ok {
 		return nil
 	}
-	reader := &ResultReader{damaged: func() { r.disk.RemoveWhere(func(other *result) bool { return other == kept }) }}
+	reader := &ResultReader{Bytes: kept.fileBytes, damaged: func() { r.disk.RemoveWhere(func(other *result) bool { return other == kept }) }}
 	var err error
 	if reader.records, err = kept.open(); err != nil {
 		reader.damaged()

@@ -13,9 +13,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight/flightsql/schema_ref"
 
 	"github.com/roost-sql/roost/internal/catalog"
+	"github.com/roost-sql/roost/internal/coordinator"
 )
-
-const tableType = "TABLE"
 
 // listing answers the GetFlightInfo of a catalog call: its ticket is the command.
 func (h *handlers) listing(descriptor *flight.FlightDescriptor, schema *arrow.Schema) (*flight.FlightInfo, error) {
@@ -82,7 +81,7 @@ func (h *handlers) schemasFor(ctx context.Context, command flightsql.GetDBSchema
 		if wanted != nil && *wanted != name {
 			continue
 		}
-		schemas, err := h.coordinator.Schemas(ctx, name)
+		schemas, err := h.coordinator.Schemas(ctx, sessionOf(ctx), name)
 		if err != nil && wanted != nil {
 			return nil, err
 		}
@@ -124,7 +123,7 @@ func (h *handlers) GetFlightInfoTableTypes(_ context.Context, d *flight.FlightDe
 }
 
 func (h *handlers) DoGetTableTypes(context.Context) (*arrow.Schema, <-chan flight.StreamChunk, error) {
-	return h.rows(schema_ref.TableTypes, []string{tableType})
+	return h.rows(schema_ref.TableTypes, slices.Collect(slices.Chunk(coordinator.TableTypes(), 1))...)
 }
 
 func tablesSchema(command flightsql.GetTables) *arrow.Schema {
@@ -139,9 +138,6 @@ func (h *handlers) GetFlightInfoTables(_ context.Context, command flightsql.GetT
 }
 
 func (h *handlers) DoGetTables(ctx context.Context, command flightsql.GetTables) (*arrow.Schema, <-chan flight.StreamChunk, error) {
-	if types := command.GetTableTypes(); len(types) > 0 && !slices.Contains(types, tableType) {
-		return h.rows(tablesSchema(command))
-	}
 	places, err := h.schemasFor(ctx, command)
 	if err != nil {
 		return nil, nil, err
@@ -149,15 +145,16 @@ func (h *handlers) DoGetTables(ctx context.Context, command flightsql.GetTables)
 	var rows [][]string
 	matches := like(command.GetTableNameFilterPattern())
 	for _, place := range places {
-		names, err := h.coordinator.TableNames(ctx, place)
+		tables, err := h.coordinator.Tables(ctx, sessionOf(ctx), place)
 		if err != nil {
 			return nil, nil, err
 		}
-		for _, name := range names {
-			if !matches(name) {
+		for _, table := range tables {
+			name := table.Name
+			if types := command.GetTableTypes(); !matches(name) || len(types) > 0 && !slices.Contains(types, table.Type) {
 				continue
 			}
-			row := []string{place.Catalog, place.Schema, name, tableType}
+			row := []string{place.Catalog, place.Schema, name, table.Type}
 			if command.GetIncludeSchema() {
 				row = append(row, string(flight.SerializeSchema(h.columnsOf(ctx, place, name), h.Alloc)))
 			}
@@ -187,7 +184,7 @@ func (h *handlers) columnsOf(ctx context.Context, place catalog.Place, table str
 	return arrow.NewSchema(fields, nil)
 }
 
-// Files have no keys, but tools ask for them when they open a table.
+// Tables have no keys, but tools ask for them when they open a table.
 
 func (h *handlers) GetFlightInfoPrimaryKeys(_ context.Context, _ flightsql.TableRef, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
 	return h.listing(d, schema_ref.PrimaryKeys)

@@ -57,7 +57,7 @@ func (g *Gate) Admit(ctx context.Context, method string) (context.Context, error
 	if settings == nil {
 		return nil, fault.Unavailable.Errorf("this worker has not joined its coordinator yet")
 	}
-	session, issue := coordinator.Session{User: anonymous}, strings.HasSuffix(method, "/Handshake")
+	session, issue, isHandshake := coordinator.Session{User: anonymous}, false, strings.HasSuffix(method, "/Handshake")
 	scheme, credential, _ := strings.Cut(header(ctx, "authorization"), " ")
 	switch strings.ToLower(scheme) {
 	case "basic":
@@ -92,10 +92,15 @@ func (g *Gate) Admit(ctx context.Context, method string) (context.Context, error
 	// JDBC reads 4000000000 in an unsigned column as -294967296. Before version 19
 	// it names only gRPC's Java library as its agent.
 	session.SignedOnly = strings.Contains(header(ctx, "user-agent"), "grpc-java")
-	if issue {
-		if err := g.sendToken(ctx, session); err != nil {
-			return nil, err
-		}
+	// The session gets its id at once, since Go's drivers miss the headers of the update that may hold a BEGIN.
+	var err error
+	if isHandshake || session.ID == "" && (strings.HasSuffix(method, "/GetFlightInfo") || strings.HasSuffix(method, "/DoAction")) {
+		err = g.sendNewSession(ctx, session)
+	} else if issue {
+		err = g.sendToken(ctx, session)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return context.WithValue(ctx, sessionKey{}, session), nil
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/roost-sql/roost/internal/auth"
+	"github.com/roost-sql/roost/internal/cluster"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/coordinator"
 )
@@ -49,11 +50,11 @@ func TestTokensAndTicketsExpire(t *testing.T) {
 
 		ctx, first, err := call("Basic YWRhOnB3")
 		want(err, "")
-		ticket, err := gate.writeTicket(ctx, coordinator.Endpoint{WorkerID: "w", TaskID: "t"})
+		ticket, err := gate.writeTicket(ctx, ticket{Worker: "w", Task: "t"})
 		want(err, "")
 		_, err = gate.readTicket(context.WithValue(ctx, sessionKey{}, coordinator.Session{User: "eve"}), ticket)
 		want(err, "another user's")
-		time.Sleep(ticketLifetime - time.Second)
+		time.Sleep(cluster.TicketLifetime - time.Second)
 		_, err = gate.readTicket(ctx, ticket)
 		want(err, "")
 		time.Sleep(2 * time.Second)

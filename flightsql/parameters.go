@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math/big"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -13,37 +14,66 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/util"
 
+	"github.com/roost-sql/roost/internal/coordinator"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqltree"
 )
 
-// readParameters reads one row of values as constant expressions of their own
-// types. As constants they prune splits, and are bound as the kernel would bind
-// the values. It also returns about how much memory they take.
-func readParameters(reader flight.MessageReader) (values []sqltree.Item, bytes int64, err error) {
+// maxBatchBytes bounds the rows of parameters that one call may bind.
+const maxBatchBytes = 256 << 20
+
+// readBatch returns nil if there are no parameters. Their values are constant expressions
+// of their own types. As constants they prune splits, and are bound as the kernel would bind them.
+func readBatch(reader flight.MessageReader) (*coordinator.Batch, error) {
+	batch := &coordinator.Batch{}
+	var starts []int
+	var bytes int64
 	for reader.Next() {
-		batch := reader.RecordBatch()
-		if batch.NumRows() == 0 || batch.NumCols() == 0 {
-			continue
+		part := reader.RecordBatch()
+		if bytes += util.TotalRecordSize(part); bytes > maxBatchBytes {
+			return nil, fault.User.Errorf("a batch of parameters may have %d MiB; send more with bulk ingest", maxBatchBytes>>20)
+		} else if err := array.ValidateRecord(part); err != nil {
+			return nil, fault.User.Errorf("the parameters are not valid Arrow: %w", err)
+		} else if part.NumRows() > 0 {
+			part.Retain() // and left to the garbage collector
+			batch.Parts, starts, batch.Rows = append(batch.Parts, part), append(starts, batch.Rows), batch.Rows+int(part.NumRows())
 		}
-		if values != nil || batch.NumRows() > 1 {
-			return nil, 0, fault.User.Errorf("bind one row of parameters at a time")
-		}
-		c := &converter{}
-		for i, column := range batch.Columns() {
-			values = append(values, sqltree.Item{Expr: c.constant(column, 0), Name: batch.ColumnName(i)})
-			if c.err != nil {
-				return nil, 0, fault.User.Errorf("parameter %d: %w", i+1, c.err)
-			}
-		}
-		const bytesPerNode = 200
-		bytes = util.TotalRecordSize(batch) + bytesPerNode*int64(c.count)
 	}
 	if err := reader.Err(); err != nil {
-		return nil, 0, fault.User.Errorf("reading the parameters: %w", err)
+		return nil, fault.User.Errorf("reading the parameters: %w", err)
+	} else if reader.Schema().NumFields() == 0 && batch.Rows <= 1 {
+		return nil, nil
 	}
-	return values, bytes, nil
+	batch.Values = func(row int) (values []sqltree.Item, _ error) {
+		k, isFirst := slices.BinarySearch(starts, row)
+		if !isFirst {
+			k--
+		}
+		c := &converter{}
+		for i, column := range batch.Parts[k].Columns() {
+			values = append(values, sqltree.Item{Expr: c.constant(column, row-starts[k]), Name: batch.Parts[k].ColumnName(i)})
+			if c.err != nil {
+				return nil, fault.User.Errorf("parameter %d: %w", i+1, c.err)
+			}
+		}
+		return values, nil
+	}
+	return batch, nil
+}
+
+// readParameters reads at most one row. It also returns about how much memory that takes.
+func readParameters(reader flight.MessageReader) (values []sqltree.Item, bytes int64, err error) {
+	batch, err := readBatch(reader)
+	switch {
+	case err != nil || batch == nil || batch.Rows == 0:
+		return nil, 0, err
+	case batch.Rows > 1:
+		return nil, 0, fault.User.Errorf("bind one row of parameters at a time, or run the statement as an update, as executemany does")
+	}
+	values, err = batch.Values(0)
+	const bytesPerTextByte = 12
+	return values, bytesPerTextByte * int64(sqltree.ExpandedSize(&sqltree.Query{Body: &sqltree.Select{Items: values}})), err
 }
 
 // A converter turns Arrow values into expressions, and keeps its first error.

@@ -12,44 +12,47 @@ import (
 	"github.com/roost-sql/roost/internal/fault"
 )
 
-// A handle is a random id, the language and the statement's text, with spaces between. It needs no
+// A handle is a random id, the language, the transaction and the statement's text, with spaces between. It needs no
 // signature, as the text is checked at each use, and a client that leaks one
 // costs nothing. Only bound parameters are kept, since older clients ignore the
 // new handle that could carry them.
 type handle struct {
-	key string
+	key, transaction string
 	coordinator.Statement
 }
 
 func readHandle(ctx context.Context, encoded []byte) (handle, error) {
-	parts := strings.SplitN(string(encoded), " ", 3)
-	if len(parts) < 3 {
+	parts := strings.SplitN(string(encoded), " ", 4)
+	if len(parts) < 4 {
 		return handle{}, fault.User.Errorf("this is not the handle of a prepared statement")
 	}
-	return handle{parts[0] + " " + sessionOf(ctx).User, coordinator.Statement{Text: parts[2], Substrait: parts[1] == languages[true]}}, nil
+	return handle{parts[0] + " " + sessionOf(ctx).User, parts[2], coordinator.Statement{Text: parts[3], Substrait: parts[1] == languages[true]}}, nil
 }
+
+// GetTransactionId makes a handle a transactional command.
+func (h handle) GetTransactionId() []byte { return []byte(h.transaction) } //nolint:revive // the name is protobuf's
 
 // languages are by Statement.Substrait.
 var languages = map[bool]string{false: "sql", true: "substrait"}
 
 func (h *handlers) CreatePreparedStatement(ctx context.Context, request flightsql.ActionCreatePreparedStatementRequest) (flightsql.ActionCreatePreparedStatementResult, error) {
-	return h.prepare(ctx, sqlOf(request.GetQuery()))
+	return h.prepare(ctx, request, sqlOf(request.GetQuery()))
 }
 
 func (h *handlers) CreatePreparedSubstraitPlan(ctx context.Context, request flightsql.ActionCreatePreparedSubstraitPlanRequest) (flightsql.ActionCreatePreparedStatementResult, error) {
-	return h.prepare(ctx, planOf(request.GetPlan()))
+	return h.prepare(ctx, request, planOf(request.GetPlan()))
 }
 
-func (h *handlers) prepare(ctx context.Context, statement coordinator.Statement) (flightsql.ActionCreatePreparedStatementResult, error) {
-	prepared, err := h.coordinator.Prepare(ctx, sessionOf(ctx), statement)
+func (h *handlers) prepare(ctx context.Context, request transactional, statement coordinator.Statement) (flightsql.ActionCreatePreparedStatementResult, error) {
+	prepared, err := h.coordinator.Prepare(ctx, sessionOf(within(ctx, request)), statement)
 	if err != nil {
 		return flightsql.ActionCreatePreparedStatementResult{}, err
 	}
 	return flightsql.ActionCreatePreparedStatementResult{
-		Handle:          []byte(rand.Text() + " " + languages[statement.Substrait] + " " + statement.Text),
+		Handle:          []byte(rand.Text() + " " + languages[statement.Substrait] + " " + strings.ReplaceAll(string(request.GetTransactionId()), " ", "_") + " " + statement.Text),
 		DatasetSchema:   prepared.Result,
 		ParameterSchema: prepared.Parameters,
-		IsUpdate:        new(false),
+		IsUpdate:        &prepared.Update,
 	}, nil
 }
 
@@ -79,7 +82,7 @@ func (h *handlers) GetFlightInfoPreparedStatement(ctx context.Context, command f
 		return nil, err
 	}
 	values, _ := h.bound.Get(statement.key)
-	return h.execute(ctx, descriptor, coordinator.Request{Statement: statement.Statement, Values: values})
+	return h.execute(within(ctx, statement), descriptor, coordinator.Request{Statement: statement.Statement, Values: values})
 }
 
 func (h *handlers) GetSchemaPreparedStatement(ctx context.Context, command flightsql.PreparedStatementQuery, _ *flight.FlightDescriptor) (*flight.SchemaResult, error) {
@@ -87,7 +90,7 @@ func (h *handlers) GetSchemaPreparedStatement(ctx context.Context, command fligh
 	if err != nil {
 		return nil, err
 	}
-	return h.schemaOf(ctx, statement.Statement)
+	return h.schemaOf(within(ctx, statement), statement.Statement)
 }
 
 func (h *handlers) DoPutPreparedStatementUpdate(ctx context.Context, command flightsql.PreparedStatementUpdate, reader flight.MessageReader) (int64, error) {
@@ -95,9 +98,13 @@ func (h *handlers) DoPutPreparedStatementUpdate(ctx context.Context, command fli
 	if err != nil {
 		return 0, err
 	}
-	values, _, err := readParameters(reader)
+	request := coordinator.Request{Statement: statement.Statement}
+	if request.Batch, err = readBatch(reader); err == nil && request.Batch != nil && request.Batch.Rows == 1 {
+		request.Values, err = request.Batch.Values(0)
+		request.Batch = nil
+	}
 	if err != nil {
 		return 0, err
 	}
-	return h.update(ctx, coordinator.Request{Statement: statement.Statement, Values: values})
+	return h.update(within(ctx, statement), request)
 }

@@ -27,17 +27,23 @@ func planOf(plan flightsql.SubstraitPlan) coordinator.Statement {
 	return coordinator.Statement{Text: string(plan.Plan), Substrait: true}
 }
 
-func (h *handlers) execute(ctx context.Context, descriptor *flight.FlightDescriptor, request coordinator.Request) (*flight.FlightInfo, error) {
+func (h *handlers) run(ctx context.Context, request coordinator.Request) (*coordinator.Result, error) {
 	request.Session, request.NoCache = sessionOf(ctx), hasHeader(ctx, "cache-control", "no-cache")
+	return h.coordinator.Execute(ctx, request)
+}
+
+func (h *handlers) execute(ctx context.Context, descriptor *flight.FlightDescriptor, request coordinator.Request) (*flight.FlightInfo, error) {
 	for _, etag := range listHeader(ctx, "if-none-match") {
 		request.KnownETags = append(request.KnownETags, strings.Trim(strings.TrimPrefix(etag, "W/"), `"`)) // as HTTP writes them
 	}
-	result, err := h.coordinator.Execute(ctx, request)
+	result, err := h.run(ctx, request)
 	if err != nil {
 		return nil, err
+	} else if result.Update {
+		return h.counted(ctx, descriptor, result.Count)
 	}
 	about := appMetadata{QueryID: result.QueryID, ETag: result.ETag, NotModified: result.NotModified, Cache: "miss"}
-	if request.NoCache {
+	if hasHeader(ctx, "cache-control", "no-cache") {
 		about.Cache = "bypass"
 	} else if result.Reused {
 		about.Cache = "hit"
@@ -48,24 +54,17 @@ func (h *handlers) execute(ctx context.Context, descriptor *flight.FlightDescrip
 		return nil, err
 	}
 	for _, endpoint := range result.Endpoints {
-		signed, err := h.gate.writeTicket(ctx, endpoint)
+		signed, err := h.gate.writeTicket(ctx, ticket{Worker: endpoint.WorkerID, Task: endpoint.TaskID})
 		if err != nil {
 			return nil, err
 		}
 		e := &flight.FlightEndpoint{Ticket: &flight.Ticket{Ticket: signed}}
-		if endpoint.Location != "" && !h.proxy {
+		if endpoint.Location != "" && !h.Proxy {
 			e.Location = []*flight.Location{{Uri: endpoint.Location}, {Uri: flight.LocationReuseConnection}}
 		}
 		info.Endpoint = append(info.Endpoint, e)
 	}
 	return info, nil
-}
-
-// update returns 0, never -1, which would make JDBC run the statement again.
-func (h *handlers) update(ctx context.Context, request coordinator.Request) (int64, error) {
-	request.Session, request.ForEffect = sessionOf(ctx), true
-	_, err := h.coordinator.Execute(ctx, request)
-	return 0, err
 }
 
 func (h *handlers) schemaOf(ctx context.Context, statement coordinator.Statement) (*flight.SchemaResult, error) {
@@ -77,25 +76,25 @@ func (h *handlers) schemaOf(ctx context.Context, statement coordinator.Statement
 }
 
 func (h *handlers) GetFlightInfoStatement(ctx context.Context, command flightsql.StatementQuery, descriptor *flight.FlightDescriptor) (*flight.FlightInfo, error) {
-	return h.execute(ctx, descriptor, coordinator.Request{Statement: sqlOf(command.GetQuery())})
+	return h.execute(within(ctx, command), descriptor, coordinator.Request{Statement: sqlOf(command.GetQuery())})
 }
 
 func (h *handlers) GetSchemaStatement(ctx context.Context, command flightsql.StatementQuery, _ *flight.FlightDescriptor) (*flight.SchemaResult, error) {
-	return h.schemaOf(ctx, sqlOf(command.GetQuery()))
+	return h.schemaOf(within(ctx, command), sqlOf(command.GetQuery()))
 }
 
 func (h *handlers) DoPutCommandStatementUpdate(ctx context.Context, command flightsql.StatementUpdate) (int64, error) {
-	return h.update(ctx, coordinator.Request{Statement: sqlOf(command.GetQuery())})
+	return h.update(within(ctx, command), coordinator.Request{Statement: sqlOf(command.GetQuery())})
 }
 
 func (h *handlers) GetFlightInfoSubstraitPlan(ctx context.Context, command flightsql.StatementSubstraitPlan, descriptor *flight.FlightDescriptor) (*flight.FlightInfo, error) {
-	return h.execute(ctx, descriptor, coordinator.Request{Statement: planOf(command.GetPlan())})
+	return h.execute(within(ctx, command), descriptor, coordinator.Request{Statement: planOf(command.GetPlan())})
 }
 
 func (h *handlers) GetSchemaSubstraitPlan(ctx context.Context, command flightsql.StatementSubstraitPlan, _ *flight.FlightDescriptor) (*flight.SchemaResult, error) {
-	return h.schemaOf(ctx, planOf(command.GetPlan()))
+	return h.schemaOf(within(ctx, command), planOf(command.GetPlan()))
 }
 
 func (h *handlers) DoPutCommandSubstraitPlan(ctx context.Context, command flightsql.StatementSubstraitPlan) (int64, error) {
-	return h.update(ctx, coordinator.Request{Statement: planOf(command.GetPlan())})
+	return h.update(within(ctx, command), coordinator.Request{Statement: planOf(command.GetPlan())})
 }

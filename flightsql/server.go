@@ -56,12 +56,20 @@ func isFlightSQL(message []byte) bool {
 	return len(message) > 2 && message[0] == 0x0a && bytes.HasPrefix(message[2:], []byte("type.googleapis.com/"))
 }
 
+// Options configures a coordinator's service.
+type Options struct {
+	// Proxy makes its endpoints name no worker.
+	Proxy bool
+	// Transactions makes it offer those of Flight SQL. BEGIN works either way.
+	Transactions bool
+}
+
 // handlers are the Flight SQL commands of a coordinator.
 type handlers struct {
 	flightsql.BaseServer
 	gate        *Gate
 	coordinator *coordinator.Coordinator
-	proxy       bool
+	Options
 	// bound has the parameters of prepared statements, by user and handle.
 	bound *cache.Memory[string, []sqltree.Item]
 }
@@ -72,14 +80,17 @@ type coordinatorService struct {
 }
 
 // NewCoordinatorService returns a coordinator's Flight service, for a server
-// behind gate. With proxy, its endpoints name no worker.
-func NewCoordinatorService(ctx context.Context, c *coordinator.Coordinator, gate *Gate, proxy bool) (flight.FlightServer, error) {
-	h := &handlers{gate: gate, coordinator: c, proxy: proxy, bound: cache.NewMemory[string, []sqltree.Item](256 << 20)}
+// behind gate.
+func NewCoordinatorService(ctx context.Context, c *coordinator.Coordinator, gate *Gate, options Options) (flight.FlightServer, error) {
+	h := &handlers{gate: gate, coordinator: c, Options: options, bound: cache.NewMemory[string, []sqltree.Item](256 << 20)}
 	h.Alloc = memory.DefaultAllocator
 	if err := h.registerSQLInfo(ctx); err != nil {
 		return nil, err
 	}
 	read := func(ctx context.Context, t ticket, send func(*wire.Frame) error) error {
+		if t.Count != nil {
+			return sendCount(*t.Count, send)
+		}
 		return c.Relay(ctx, t.Worker, t.Task, send)
 	}
 	return coordinatorService{service{flightsql.NewFlightServer(h), gate, read, c}, h}, nil

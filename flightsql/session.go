@@ -2,11 +2,15 @@ package flightsql
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow/flight/flightsql"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"google.golang.org/grpc"
@@ -19,7 +23,7 @@ import (
 // Clients carry their session options, so there is no session to leak or expire.
 // JDBC keeps cookies but never changes its token, and ADBC does the opposite, so
 // the options go in both. The cookie is not signed: it holds nothing that its
-// owner could not set.
+// owner could not set, and a transaction is found only under its own user.
 const sessionCookie = "roost_session"
 
 func readCookie(ctx context.Context, session *coordinator.Session) error {
@@ -34,7 +38,25 @@ func readCookie(ctx context.Context, session *coordinator.Session) error {
 	return nil
 }
 
-func (h *handlers) sendSession(ctx context.Context, session coordinator.Session) error {
+// sendNewSession gives a session another id, which counts from the call that brings it back.
+func (g *Gate) sendNewSession(ctx context.Context, session coordinator.Session) error {
+	session.ID = rand.Text()
+	return g.sendSession(ctx, session)
+}
+
+// GetFlightInfoSqlInfo knows how ADBC opens a connection. Several may have been given one token, and must not share a transaction.
+func (h *handlers) GetFlightInfoSqlInfo(ctx context.Context, command flightsql.GetSqlInfo, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	if isADBC(ctx) && slices.Equal(command.GetInfo(), []uint32{uint32(flightsql.SqlInfoFlightSqlServerTransaction)}) && sessionOf(ctx).ID != "" {
+		if err := h.gate.sendNewSession(ctx, sessionOf(ctx)); err != nil {
+			return nil, err
+		}
+	}
+	return h.BaseServer.GetFlightInfoSqlInfo(ctx, command, d)
+}
+
+func isADBC(ctx context.Context) bool { return strings.Contains(header(ctx, "user-agent"), "ADBC") }
+
+func (g *Gate) sendSession(ctx context.Context, session coordinator.Session) error {
 	options, err := json.Marshal(session)
 	if err != nil {
 		return err
@@ -43,7 +65,7 @@ func (h *handlers) sendSession(ctx context.Context, session coordinator.Session)
 	if err := grpc.SetHeader(ctx, metadata.Pairs("set-cookie", cookie.String())); err != nil {
 		return err
 	}
-	return h.gate.sendToken(ctx, session)
+	return g.sendToken(ctx, session)
 }
 
 func (h *handlers) SetSessionOptions(ctx context.Context, request *flight.SetSessionOptionsRequest) (*flight.SetSessionOptionsResult, error) {
@@ -63,7 +85,7 @@ func (h *handlers) SetSessionOptions(ctx context.Context, request *flight.SetSes
 			session = changed
 		}
 	}
-	return result, h.sendSession(ctx, session)
+	return result, h.gate.sendSession(ctx, session)
 }
 
 func (h *handlers) GetSessionOptions(ctx context.Context, _ *flight.GetSessionOptionsRequest) (*flight.GetSessionOptionsResult, error) {
@@ -79,6 +101,7 @@ func (h *handlers) GetSessionOptions(ctx context.Context, _ *flight.GetSessionOp
 }
 
 func (h *handlers) CloseSession(ctx context.Context, _ *flight.CloseSessionRequest) (*flight.CloseSessionResult, error) {
+	_ = h.coordinator.EndTransaction(ctx, sessionOf(ctx), false) // if the caller has gone, it expires
 	closed := &flight.CloseSessionResult{Status: flight.CloseSessionResultClosed}
-	return closed, h.sendSession(ctx, coordinator.Session{User: sessionOf(ctx).User})
+	return closed, h.gate.sendSession(ctx, coordinator.Session{User: sessionOf(ctx).User, ID: sessionOf(ctx).ID})
 }

@@ -19,17 +19,18 @@ func (h *handlers) registerSQLInfo(ctx context.Context) error {
 		return err
 	}
 	info := map[flightsql.SqlInfo]any{
-		flightsql.SqlInfoFlightSqlServerName:                "Roost",
-		flightsql.SqlInfoFlightSqlServerVersion:             release.Version,
-		flightsql.SqlInfoFlightSqlServerArrowVersion:        arrow.PkgVersion,
-		flightsql.SqlInfoFlightSqlServerReadOnly:            true,
-		flightsql.SqlInfoFlightSqlServerSql:                 true,
-		flightsql.SqlInfoFlightSqlServerSubstrait:           true,
-		flightsql.SqlInfoFlightSqlServerSubstraitMinVersion: substrait.MinVersion,
-		flightsql.SqlInfoFlightSqlServerSubstraitMaxVersion: substrait.MaxVersion,
-		flightsql.SqlInfoFlightSqlServerTransaction:         int32(flightsql.SqlTransactionNone),
-		flightsql.SqlInfoFlightSqlServerCancel:              false,
-		flightsql.SqlInfoFlightSqlServerBulkIngestion:       false,
+		flightsql.SqlInfoFlightSqlServerName:                        "Roost",
+		flightsql.SqlInfoFlightSqlServerVersion:                     release.Version,
+		flightsql.SqlInfoFlightSqlServerArrowVersion:                arrow.PkgVersion,
+		flightsql.SqlInfoFlightSqlServerReadOnly:                    false,
+		flightsql.SqlInfoFlightSqlServerSql:                         true,
+		flightsql.SqlInfoFlightSqlServerSubstrait:                   true,
+		flightsql.SqlInfoFlightSqlServerSubstraitMinVersion:         substrait.MinVersion,
+		flightsql.SqlInfoFlightSqlServerSubstraitMaxVersion:         substrait.MaxVersion,
+		flightsql.SqlInfoFlightSqlServerTransaction:                 int32(flightsql.SqlTransactionNone),
+		flightsql.SqlInfoFlightSqlServerCancel:                      false,
+		flightsql.SqlInfoFlightSqlServerBulkIngestion:               true,
+		flightsql.SqlInfoFlightSqlServerIngestTransactionsSupported: h.Transactions,
 
 		flightsql.SqlInfoIdentifierQuoteChar: `"`,
 		flightsql.SqlInfoSearchStringEscape:  `\`,
@@ -56,7 +57,7 @@ func (h *handlers) registerSQLInfo(ctx context.Context) error {
 		flightsql.SqlInfoSupportedGroupBy:                     int32(0b11),   // unrelated, beyond SELECT
 		flightsql.SqlInfoSupportedUnions:                      int32(0b11),   // UNION, UNION ALL
 		flightsql.SqlInfoSupportedResultSetTypes:              int32(0b10),   // forward only
-		flightsql.SqlInfoSupportedGrammar:                     int32(0),      // even the least has DDL
+		flightsql.SqlInfoSupportedGrammar:                     int32(0b1),    // minimum
 		flightsql.SqlInfoANSI92SupportedLevel:                 int32(0),
 		flightsql.SqlInfoSupportedPositionedCommands:          int32(0),
 		flightsql.SqlInfoSchemasSupportedActions:              int32(0),
@@ -64,7 +65,12 @@ func (h *handlers) registerSQLInfo(ctx context.Context) error {
 
 		flightsql.SqlInfoDefaultTransactionIsolation: int64(0),
 	}
+	// Python ADBC begins one unasked if it may, and drops its work on close.
+	if h.Transactions {
+		info[flightsql.SqlInfoFlightSqlServerTransaction] = int32(flightsql.SqlTransactionTransaction)
+	}
 	for _, key := range []flightsql.SqlInfo{
+		flightsql.SqlInfoBatchUpdatesSupported, flightsql.SqlInfoSupportsNonNullableColumns,
 		flightsql.SqlInfoCorrelatedSubqueriesSupported, flightsql.SqlInfoSupportsColumnAliasing, flightsql.SqlInfoNullPlusNullIsNull,
 		flightsql.SqlInfoSupportsTableCorrelationNames, flightsql.SqlInfoSupportsExpressionsInOrderBy,
 		flightsql.SqlInfoSupportsOrderByUnrelated, flightsql.SqlInfoSupportsLikeEscapeClause, flightsql.SqlInfoAllTablesAreASelectable,
@@ -72,8 +78,9 @@ func (h *handlers) registerSQLInfo(ctx context.Context) error {
 		info[key] = true
 	}
 	for _, key := range []flightsql.SqlInfo{
-		flightsql.SqlInfoTransactionsSupported, flightsql.SqlInfoBatchUpdatesSupported, flightsql.SqlInfoSavePointsSupported,
-		flightsql.SqlInfoSupportsDifferentTableCorrelationNames, flightsql.SqlInfoSupportsNonNullableColumns,
+		// JDBC's commit() and rollback() send nothing.
+		flightsql.SqlInfoTransactionsSupported, flightsql.SqlInfoSavePointsSupported,
+		flightsql.SqlInfoSupportsDifferentTableCorrelationNames,
 		flightsql.SqlInfoSupportsIntegrityEnhancementFacility, flightsql.SqlInfoSelectForUpdateSupported,
 		flightsql.SqlInfoStoredProceduresSupported, flightsql.SqlInfoMaxRowSizeIncludesBlobs,
 		flightsql.SqlInfoDataDefinitionCausesTransactionCommit, flightsql.SqlInfoDataDefinitionsInTransactionsIgnored,

@@ -2,17 +2,13 @@ package flightsql
 
 import (
 	"context"
-	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/roost-sql/roost/internal/auth"
-	"github.com/roost-sql/roost/internal/coordinator"
+	"github.com/roost-sql/roost/internal/cluster"
 	"github.com/roost-sql/roost/internal/fault"
 )
-
-// ticketLifetime is how long a client has to begin reading an endpoint.
-const ticketLifetime = time.Hour
 
 // A ticket names one task's result. It is tied to its user but not to a session,
 // since ADBC may read a partition from another process.
@@ -20,12 +16,15 @@ type ticket struct {
 	jwt.RegisteredClaims
 	Worker string `json:"worker"`
 	Task   string `json:"task"`
+	// Count, if set, is itself the result: that of a statement that changed things.
+	Count *int64 `json:"count,omitempty"`
 }
 
 func (g *Gate) ticketSigner() auth.Signer { return auth.NewSigner(g.Secret, "ticket", nil) }
 
-func (g *Gate) writeTicket(ctx context.Context, endpoint coordinator.Endpoint) ([]byte, error) {
-	signed, err := g.ticketSigner().Sign(ticket{auth.Claims(sessionOf(ctx).User, ticketLifetime), endpoint.WorkerID, endpoint.TaskID})
+func (g *Gate) writeTicket(ctx context.Context, t ticket) ([]byte, error) {
+	t.RegisteredClaims = auth.Claims(sessionOf(ctx).User, cluster.TicketLifetime)
+	signed, err := g.ticketSigner().Sign(t)
 	return []byte(signed), err
 }
 

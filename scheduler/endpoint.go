@@ -134,6 +134,13 @@ func (e endpoint) startAgain(ctx context.Context, failed Placement, cause error)
 	if e.at.Load().TaskID != failed.TaskID {
 		return nil // another reader of the ticket has done it
 	}
+	if e.Instead != nil {
+		at, err := e.Instead(ctx)
+		if err == nil {
+			e.at.Store(&at)
+		}
+		return err
+	}
 	earlier := e.Stages[:len(e.Stages)-1]
 	if len(e.of(e.last()).tasks) > 1 && slices.ContainsFunc(earlier, func(s *stage.Stage) bool { return s.Varies }) {
 		return fault.Unavailable.Errorf("%s; its part of the result cannot be made again to fit the other parts, so run the query again", cause.Error())
@@ -164,7 +171,7 @@ type TaskReport struct {
 	*clusterpb.Report
 }
 
-// Measure runs all of a query, drops its result, and returns a report for each stage.
+// Measure runs all of a query, drops its result or writes it, and returns a report for each stage.
 func (s *Scheduler) Measure(ctx context.Context, q Query) ([]StageReport, error) {
 	x := s.newExecution(q, true)
 	if err := x.attempt(ctx, nil); err != nil {

@@ -27,6 +27,10 @@ type Query struct {
 	Context        *clusterpb.Context
 	Tables         []string
 	Unchecked      bool
+	// Write is for Measure.
+	Write *clusterpb.Write
+	// Instead is set for a query that reads another's result. It starts the same query on its tables, with one endpoint.
+	Instead func(context.Context) (Placement, error)
 	// Reuses lets tasks keep their rows and use those that are kept. ResultKey, if
 	// set, is the same only for queries with the same result.
 	Reuses    bool

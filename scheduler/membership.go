@@ -170,6 +170,18 @@ func (ms *Membership) Caches() []Member {
 	return members
 }
 
+// Present is Live with the workers that are leaving, and may still be serving results.
+func (ms *Membership) Present() (members []Member) {
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	for _, m := range ms.members {
+		if m.present() && !m.cacheOnly {
+			members = append(members, *m)
+		}
+	}
+	return members
+}
+
 func (ms *Membership) live(cacheOnly bool) (members []Member, nextJoin <-chan struct{}) {
 	ms.mu.Lock()
 	defer ms.mu.Unlock()

@@ -51,6 +51,30 @@ func (s *Scheduler) Reuse(ctx context.Context, q Query, oneEndpoint bool) ([]Pla
 	return x.publish(), true
 }
 
+// Kept says where the parts of a result are, and their size. It returns none if any is gone.
+func (s *Scheduler) Kept(ctx context.Context, resultKey string) (parts []*clusterpb.Output, bytes int64) {
+	x, known := s.results.Peek(resultKey)
+	if !known {
+		return nil, 0
+	}
+	for _, t := range x.of(x.last()).tasks {
+		member, err := s.find(t.worker.ID)
+		if err != nil || !member.live() {
+			return nil, 0
+		}
+		err = s.call(ctx, []Member{member}, func(ctx context.Context) error {
+			size, err := member.Kept(ctx, t.resultKey)
+			bytes += size
+			return err
+		})
+		if err != nil {
+			return nil, 0
+		}
+		parts = append(parts, &clusterpb.Output{WorkerId: member.ID, Location: member.Location, ResultKey: t.resultKey})
+	}
+	return parts, bytes
+}
+
 // clone returns an execution that can make the same endpoints again by itself.
 func (x *execution) clone() *execution {
 	c := x.newExecution(x.Query, false)

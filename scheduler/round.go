@@ -89,7 +89,7 @@ func (r *round) run(s *stage.Stage, t *task) error {
 		first := r.of(r.Stages[0]).tasks[0]
 		first.worker, first.id = t.worker, rand.Text()
 		spec.First, _ = r.specify(r.Stages[0], first)
-	} else if len(r.Stages) > 1 {
+	} else if len(r.Stages) > 1 || r.Write.GetDeletes() || slices.ContainsFunc(s.Inputs, func(in stage.Input) bool { return in.Result != nil }) {
 		r.mu.Lock()
 		r.holders[t.worker.ID] = t.worker
 		r.mu.Unlock()
@@ -130,10 +130,10 @@ func (r *round) specify(s *stage.Stage, t *task) (spec *clusterpb.Task, sources 
 	spec.Text, spec.Slots, spec.Columns, spec.Fragment, spec.Tables = s.SQL.Text, s.SQL.Slots, s.Columns, t.fragment, r.Tables
 	spec.Unordered, spec.Positional, spec.EarlyStopRows, spec.Unchecked = s.Unordered, s.Positional, s.EarlyStopRows, r.Unchecked
 	if s == r.last() {
-		spec.Schema, spec.ResultKey = r.Schema, t.resultKey
+		spec.Schema, spec.ResultKey, spec.Write = r.Schema, t.resultKey, r.Write
 	}
 	for slot, input := range s.Inputs {
-		given := &clusterpb.Input{Scan: t.scans[slot], Expression: r.expression(s, t, slot)}
+		given := &clusterpb.Input{Scan: t.scans[slot], Exchange: input.Result, Expression: r.expression(s, t, slot)}
 		if given.Scan != nil && t.worker.ID != t.home && (input.Scan.Division == stage.BySplit || !s.Spread) {
 			given.Scan = given.Scan.With(given.Scan.Splits, 0) // they are another's to cache
 		}

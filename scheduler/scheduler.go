@@ -93,6 +93,21 @@ func (s *Scheduler) Flush(ctx context.Context, tableLocation string) error {
 	})
 }
 
+// Reading returns the files that results which are still to be read may need.
+func (s *Scheduler) Reading(ctx context.Context) (map[string]bool, error) {
+	members := s.Present()
+	lists := make([][]string, len(members))
+	err := s.each(ctx, members, func(ctx context.Context, w int) (err error) {
+		lists[w], err = members[w].Reading(ctx)
+		return err
+	})
+	paths := map[string]bool{}
+	for _, path := range slices.Concat(lists...) {
+		paths[path] = true
+	}
+	return paths, err
+}
+
 // Statuses asks every worker for its figures.
 func (s *Scheduler) Statuses(ctx context.Context) (members []Member, statuses []*clusterpb.NodeStatus, err error) {
 	for attempt := 1; attempt == 1 || isLoss(err) && attempt <= maxAttempts; attempt++ {

@@ -19,8 +19,9 @@ import (
 // An engine is a kernel with the segments that are attached to it. The kernel's
 // buffer pool is the column cache's memory tier.
 type engine struct {
-	kernel *kernel.Kernel
-	roots  []*clusterpb.Root
+	kernel  *kernel.Kernel
+	roots   []*clusterpb.Root
+	tempDir string
 	// reader is nil for an engine that builds a segment.
 	reader *reader.Reader
 
@@ -37,13 +38,13 @@ func (w *Worker) openEngine(ctx context.Context, roots []*clusterpb.Root, memory
 		Threads:  w.options.Threads,
 		Memory:   memory,
 		SpillDir: filepath.Join(w.options.TempDir, "spill-"+rand.Text()),
-		Dirs:     append(dirs, w.options.CacheDir, w.options.BytesDir, storage.EscapeGlob(w.options.BytesDir)),
+		Dirs:     append(dirs, w.options.TempDir, w.options.CacheDir, w.options.BytesDir, storage.EscapeGlob(w.options.BytesDir)),
 		Files:    files,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &engine{kernel: k, roots: roots, attached: map[string]bool{}}, nil
+	return &engine{kernel: k, roots: roots, tempDir: w.options.TempDir, attached: map[string]bool{}}, nil
 }
 
 func (e *engine) close() {

@@ -38,6 +38,9 @@ func (w *Worker) Fetch(ctx context.Context, request *clusterpb.FetchRequest, sen
 		return w.serveBytes(ctx, request.Bytes, send)
 	}
 	output := request.GetOutput()
+	if output.GetResultKey() != "" {
+		return w.serveKept(ctx, output.ResultKey, send)
+	}
 	s := w.holdKept(output.GetQueryId(), output.GetTaskId())
 	if s == nil {
 		return errNotKept
@@ -104,7 +107,7 @@ func (w *Worker) gatherOne(ctx context.Context, t *task, exchange *clusterpb.Exc
 	var parts []string
 	remote := false
 	for _, output := range exchange.Outputs {
-		if output.WorkerId == w.options.ID {
+		if output.WorkerId == w.options.ID && output.ResultKey == "" {
 			if held := w.holdKept(output.QueryId, output.TaskId); held == nil {
 				fetches.Go(func() error { return lostInput{output.WorkerId, errNotKept} })
 			} else {
@@ -118,7 +121,7 @@ func (w *Worker) gatherOne(ctx context.Context, t *task, exchange *clusterpb.Exc
 			if err := create(); err != nil {
 				return err
 			}
-			return w.fetch(ctx, s, table, &clusterpb.FetchRequest{Output: output, Selection: exchange.Selection}, report)
+			return w.fetch(ctx, s, table, exchange, output, report)
 		})
 	}
 	if remote {
@@ -129,8 +132,12 @@ func (w *Worker) gatherOne(ctx context.Context, t *task, exchange *clusterpb.Exc
 	return strings.Join(parts, " UNION ALL ")
 }
 
-func (w *Worker) fetch(ctx context.Context, s *scratch, table string, request *clusterpb.FetchRequest, report *clusterpb.InputReport) error {
+func (w *Worker) fetch(ctx context.Context, s *scratch, table string, exchange *clusterpb.Exchange, output *clusterpb.Output, report *clusterpb.InputReport) error {
+	request := &clusterpb.FetchRequest{Output: output, Selection: exchange.Selection}
 	read := func(send func(*wire.Frame) error) error {
+		if request.Output.ResultKey != "" {
+			return w.readKept(ctx, request, exchange.Schema, send)
+		}
 		err := w.options.Peers.Fetch(ctx, request, func(frame *wire.Frame) error {
 			atomic.AddInt64(&report.Bytes, int64(frame.Len()))
 			w.exchangeBytes.Add(int64(frame.Len()))

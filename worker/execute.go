@@ -105,9 +105,12 @@ func (e *engine) run(ctx context.Context, t *task, inputs []*input, emit func(*w
 	sql := sqltree.Template{Text: t.Text, Slots: t.Slots}.Fill(relations)
 	encoder := newEncoder(emit)
 	defer encoder.Release()
-	if t.schema == nil {
+	switch {
+	case t.Write != nil:
+		rows, err = e.write(ctx, t, settings, sql)
+	case t.schema == nil:
 		rows, err = e.keep(ctx, t, settings, sql)
-	} else {
+	default:
 		err = e.stream(ctx, t, settings, sql, encoder)
 		rows = encoder.Rows()
 	}

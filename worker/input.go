@@ -41,7 +41,7 @@ func (e *engine) stageAll(ctx context.Context, inputs []*input) error {
 	group, ctx := errgroup.WithContext(ctx)
 	var inPlace error
 	for _, in := range inputs {
-		if reader.InPlace(in.missed) {
+		if e.reader.InPlace(in.missed) {
 			inPlace = cmp.Or(inPlace, in.stage(ctx, e.reader))
 		} else {
 			group.Go(func() error { return in.stage(ctx, e.reader) })
@@ -65,6 +65,9 @@ func (in *input) stage(ctx context.Context, r *reader.Reader) (err error) {
 func (w *Worker) cachedInput(ctx context.Context, e *engine, t *task, scan *clusterpb.Scan) *input {
 	// Segments are built in the default time zone.
 	if t.TimeZone != kernel.DefaultTimeZone && slices.ContainsFunc(scan.Needed, func(j int32) bool { return scan.Columns[j].MixedZones }) {
+		return sourceInput(scan)
+	}
+	if last := len(scan.Needed) - 1; last >= 0 && slices.Contains([]string{connector.FileColumn, connector.RowColumn}, scan.Columns[scan.Needed[last]].Field) {
 		return sourceInput(scan)
 	}
 	in := &input{scan: scan, lease: w.acquire(ctx, e, scan), missed: scan.With(nil, 0)}

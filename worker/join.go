@@ -179,6 +179,9 @@ func (w *Worker) checkRoot(ctx context.Context, root *clusterpb.Root) error {
 		return w.engine.Load().reader.Stores.Probe(probeCtx, root.Path)
 	}
 	info, err := fileversion.Stat(root.Path)
+	if root.Warehouse && (err != nil || info.Inode != root.Inode) {
+		return fault.User.Errorf("this worker cannot see the coordinator's warehouse %s; give the coordinator a --warehouse in a bucket, or in a folder that all nodes mount at one path", root.Path)
+	}
 	if err != nil {
 		return fault.User.Errorf("this worker cannot see the coordinator's source (%w); mount it at the same path", err)
 	}

@@ -3,9 +3,12 @@ package worker
 import (
 	"context"
 	"io"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/roost-sql/roost/internal/cluster"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/spool"
@@ -195,6 +198,7 @@ func (w *Worker) claim(t *task) (rows, error) {
 	if err == nil {
 		w.mu.Lock()
 		w.calls++
+		t.readers++
 		w.mu.Unlock()
 	}
 	return r, err
@@ -242,6 +246,7 @@ func (w *Worker) unclaim(t *task, r rows) {
 	}
 	w.mu.Lock()
 	w.calls--
+	t.readers--
 	later := t.scratch != nil && w.ctx.Err() == nil
 	if later {
 		w.running.Go(finish)
@@ -250,6 +255,25 @@ func (w *Worker) unclaim(t *task, r rows) {
 	if !later {
 		finish()
 	}
+}
+
+// Reading implements cluster.Worker.
+func (w *Worker) Reading(context.Context) ([]string, error) {
+	tasks, paths := w.tasks.Values(), map[string]bool{}
+	w.mu.Lock()
+	tasks = slices.DeleteFunc(tasks, func(t *task) bool { return t.readers == 0 && time.Since(t.arrived) > cluster.TicketLifetime })
+	w.mu.Unlock()
+	for _, t := range tasks {
+		for _, input := range slices.Concat(t.Inputs, t.First.GetInputs()) {
+			for _, split := range input.Scan.GetSplits() {
+				paths[split.Path] = true
+				for _, d := range split.Deletes {
+					paths[d.File.Path] = true
+				}
+			}
+		}
+	}
+	return slices.Collect(maps.Keys(paths)), nil
 }
 
 // Cancel implements cluster.Worker.

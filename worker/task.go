@@ -32,6 +32,8 @@ type task struct {
 	fetched   []string
 	report    *clusterpb.Report
 
+	// readers counts the streams that are open on it, under Worker.mu.
+	readers int
 	// onlyKept says that it was given a result from the cache, and lacks what it would take to run.
 	onlyKept bool
 	// narrowed, if set, stands for its fragment's scan or its only one, and appends adds to the rows that it has kept.
@@ -73,7 +75,7 @@ func (w *Worker) accept(spec *clusterpb.Task) (t *task, err error) {
 	if t, err = newTask(spec); err != nil {
 		return nil, err
 	}
-	if t.schema == nil || t.First == nil && slices.ContainsFunc(spec.Inputs, func(in *clusterpb.Input) bool { return in.Exchange != nil }) {
+	if t.schema == nil || t.Write.GetDeletes() || t.First == nil && slices.ContainsFunc(spec.Inputs, func(in *clusterpb.Input) bool { return in.Exchange != nil }) {
 		t.scratch, err = w.hold(spec.QueryId)
 	}
 	return t, err
@@ -106,7 +108,11 @@ func (w *Worker) Run(ctx context.Context, spec *clusterpb.Task, began func()) (*
 		return nil, err
 	}
 	defer end()
-	err = w.enqueue(t).Run(ctx, func(ctx context.Context) error {
+	return w.runInTurn(ctx, t, began)
+}
+
+func (w *Worker) runInTurn(ctx context.Context, t *task, began func()) (*clusterpb.Report, error) {
+	err := w.enqueue(t).Run(ctx, func(ctx context.Context) error {
 		began()
 		start := time.Now()
 		t.report = &clusterpb.Report{QueuedMicros: start.Sub(t.arrived).Microseconds()}

@@ -52,12 +52,19 @@ func (s *settings) serverFlags(flags *pflag.FlagSet, listen, logLevel string) {
 func (s *settings) coordinatorFlags(flags *pflag.FlagSet) {
 	s.SplitBytes = files.DefaultSplitBytes
 	flags.BoolVar(&s.Proxy, "proxy", false, "name no worker addresses, for clients that cannot reach them")
+	flags.DurationVar(&s.Retention, "retention", node.DefaultRetention, "how long a table's old snapshots, and then their files, are kept")
+	flags.BoolVar(&s.Transactions, "transactions", false, "offer Flight SQL transactions; Python ADBC then needs commit() or autocommit=True")
+	s.warehouseFlag(flags)
 	flags.Var((*size)(&s.SplitBytes), "split-size", "where large files are cut for sharing out")
 	s.Limits = planner.Limits{DivideBytes: planner.DefaultDivideBytes, BroadcastBytes: planner.DefaultBroadcastBytes}
 	flags.Var((*size)(&s.Limits.DivideBytes), "divide-size", "how much a join or aggregate must read to be spread over the workers")
 	flags.Var((*size)(&s.Limits.BroadcastBytes), "broadcast-size", "the largest table that every worker reads and caches whole")
 	flags.DurationVar(&s.MaxQueryTime, "max-query-time", 0, "how long a query may run, such as 10m (default: no limit)")
 	flags.DurationVar(&s.WorkerTimeout, "worker-timeout", cluster.HeartbeatTimeout, "how long a worker may be silent before its tasks run elsewhere")
+}
+
+func (s *settings) warehouseFlag(flags *pflag.FlagSet) {
+	flags.StringVar(&s.Warehouse, "warehouse", "", "folder or bucket `URL` for the tables that users create (default: in the data folder)")
 }
 
 func (s *settings) workerFlags(flags *pflag.FlagSet) {
@@ -104,6 +111,8 @@ func (s *settings) load(command *cobra.Command, sources []string) error {
 		return errors.New("ROOST_USER cannot hold a colon")
 	case s.Threads < 0 || s.MaxRunning < 0 || s.MaxQueued < 0 || s.MaxQueryTime < 0 || s.DrainTime < 0:
 		return errors.New("--threads, --max-running, --max-queued, --max-query-time and --drain-time cannot be negative")
+	case s.Retention <= 0 && command.Flags().Lookup("retention") != nil:
+		return errors.New("--retention must be above zero")
 	case s.WorkerTimeout != 0 && s.WorkerTimeout < minWorkerTimeout:
 		return fmt.Errorf("--worker-timeout must be at least %v", minWorkerTimeout)
 	}
@@ -172,8 +181,6 @@ func (s *size) Set(text string) error {
 	*s = size(bytes)
 	return nil
 }
-
-func (s *size) UnmarshalText(text []byte) error { return s.Set(string(text)) }
 
 func (s *size) String() string {
 	if *s == 0 {

@@ -75,6 +75,7 @@ func sqlCommand() *cobra.Command {
 	}
 	s.commonFlags(command.Flags(), "warn")
 	s.workerFlags(command.Flags())
+	s.warehouseFlag(command.Flags())
 	command.Flags().StringVarP(&statement, "command", "c", "", "`SQL` to run")
 	command.Flags().StringVar(&server, "server", "", "`URI` of a coordinator, such as grpc://"+node.DefaultListen)
 	command.Flags().StringVar(&plan.file, "substrait", "", "`FILE` with a Substrait plan to run, binary or JSON; - is standard input")

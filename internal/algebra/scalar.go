@@ -33,7 +33,7 @@ func NewScalar(e sqltree.Expr) Scalar {
 			s.collates = true
 		case *sqltree.Call:
 			s.Volatile = s.Volatile || volatileFunctions[n.Name()]
-			s.Expands = s.Expands || expandingFunctions[n.Name()]
+			s.Expands = s.Expands || n.Expands()
 		}
 		return true
 	})

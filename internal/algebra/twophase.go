@@ -157,6 +157,11 @@ func (p TwoPhases) WithoutDistinct() (final *Aggregate, ok bool) {
 	return final, true
 }
 
+// AsValues reports whether the first phase gives plain values, under the aggregate's own keys.
+func (p TwoPhases) AsValues() bool {
+	return !slices.ContainsFunc(p.Final.Items, isDistinct) && !slices.ContainsFunc(p.Partial.Items, func(item Item) bool { return item.Expr.(*sqltree.Call).ExportState })
+}
+
 // OfPlainValues reports whether all calls are counts, sums, averages, minimums and
 // maximums of a column, which no row can make fail. With ignoringNulls, count(*) is not.
 func (a *Aggregate) OfPlainValues(ignoringNulls bool) bool {

@@ -4,7 +4,6 @@
 package catalog
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -101,31 +100,6 @@ func (c *Catalogs) Named(name string) (string, error) {
 		}
 	}
 	return "", fault.User.Errorf("catalog %q not found%s", name, spelling.Hint(name, c.Names()))
-}
-
-// Schemas lists a catalog that Names or Named returned, in order.
-func (c *Catalogs) Schemas(ctx context.Context, catalog string) ([]string, error) {
-	names, err := c.byName[catalog].Schemas(ctx)
-	slices.Sort(names)
-	return names, err
-}
-
-// Tables lists a schema that Schemas returned, in order of name.
-func (c *Catalogs) Tables(ctx context.Context, place Place) ([]Table, error) {
-	found, err := c.byName[place.Catalog].Tables(ctx, place.Schema)
-	if err != nil {
-		return nil, fmt.Errorf("listing %s: %w", place, err)
-	}
-	tables := make([]Table, len(found))
-	for i, table := range found {
-		tables[i] = Table{Catalog: place.Catalog, Table: table}
-	}
-	order := func(a, b Table) int {
-		return cmp.Or(cmp.Compare(a.Name(), b.Name()), cmp.Compare(a.Location(), b.Location()))
-	}
-	slices.SortFunc(tables, order)
-	// The same source may have been given twice.
-	return slices.CompactFunc(tables, func(a, b Table) bool { return order(a, b) == 0 }), nil
 }
 
 // Snapshot pins a table, or returns the last snapshot if the table allows one of that age.

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -20,9 +21,11 @@ type Lookup struct {
 	*Catalogs
 	ctx     context.Context
 	stop    context.CancelFunc
-	running sync.WaitGroup
+	running *sync.WaitGroup
 
 	current Place
+	// own has what users have created in the Default catalog. It hides the sources' tables.
+	own     Own
 	schemas map[string][]string
 	listed  map[Place][]Table
 	pins    map[Key]pin
@@ -30,17 +33,37 @@ type Lookup struct {
 	presumed map[spelled]Table
 }
 
+// Own is the part of a connector.Catalog that one statement needs. Find never needs a listing.
+type Own interface {
+	Schemas(ctx context.Context) ([]string, error)
+	Tables(ctx context.Context, schema string) ([]connector.Table, error)
+	Find(ctx context.Context, schema, name string) (connector.Table, error)
+}
+
+// ErrNotFound is in the error for a schema or a table that does not exist.
+var ErrNotFound = errors.New("not found")
+
 type pin struct {
 	table    Table
 	snapshot func() (*connector.Snapshot, error)
 }
 
 // Lookup starts resolving names for a session.
-func (c *Catalogs) Lookup(ctx context.Context, current Place) *Lookup {
-	l := &Lookup{Catalogs: c, current: current, schemas: map[string][]string{}, listed: map[Place][]Table{}, pins: map[Key]pin{}}
+func (c *Catalogs) Lookup(ctx context.Context, current Place, own Own) *Lookup {
+	l := &Lookup{Catalogs: c, current: current, own: own, running: &sync.WaitGroup{}, schemas: map[string][]string{}, listed: map[Place][]Table{}, pins: map[Key]pin{}}
 	l.ctx, l.stop = context.WithCancel(ctx)
 	return l
 }
+
+// In returns the same lookup for names that are written in another schema.
+func (l *Lookup) In(current Place) *Lookup {
+	other := *l
+	other.current = current
+	return &other
+}
+
+// Current is the schema that names are looked up from.
+func (l *Lookup) Current() Place { return l.current }
 
 // Close stops the snapshots that turned out not to be needed.
 func (l *Lookup) Close() {
@@ -48,8 +71,8 @@ func (l *Lookup) Close() {
 	l.running.Wait()
 }
 
-// qualify completes a schema, a catalog or catalog.schema, without checking that the schema exists.
-func (l *Lookup) qualify(path []string) (place Place, err error) {
+// Qualify completes a schema, a catalog or catalog.schema, without checking that the schema exists.
+func (l *Lookup) Qualify(path []string) (place Place, err error) {
 	switch place = l.current; len(path) {
 	case 0:
 	case 1:
@@ -73,13 +96,13 @@ func (l *Lookup) mayBeSchema(name string) bool {
 
 // Schema resolves a schema, a catalog or catalog.schema to its own spelling. An empty path is the current schema.
 func (l *Lookup) Schema(path ...string) (Place, error) {
-	place, err := l.qualify(path)
+	place, err := l.Qualify(path)
 	if err != nil {
 		return place, err
 	}
 	names, listed := l.schemas[place.Catalog]
 	if !listed {
-		if names, err = l.Schemas(l.ctx, place.Catalog); err != nil {
+		if names, err = l.Schemas(place.Catalog); err != nil {
 			return place, err
 		}
 		l.schemas[place.Catalog] = names
@@ -87,7 +110,7 @@ func (l *Lookup) Schema(path ...string) (Place, error) {
 	matches := matching(names, place.Schema, func(name string) string { return name })
 	switch len(matches) {
 	case 0:
-		return place, fault.User.Errorf("schema %q not found in %s%s", place.Schema, place.Catalog, spelling.Hint(place.Schema, names))
+		return place, fault.User.Errorf("schema %q %w in %s%s", place.Schema, ErrNotFound, place.Catalog, spelling.Hint(place.Schema, names))
 	case 1:
 		return Place{place.Catalog, matches[0]}, nil
 	}
@@ -115,10 +138,20 @@ func (l *Lookup) Table(path []string) (Table, error) {
 	if table, ok := l.presumed[key]; ok {
 		return table, nil
 	}
+	place, err := l.Qualify(path[:len(path)-1])
+	if err != nil {
+		return Table{}, err
+	}
+	if place.Catalog == Default {
+		if table, err := l.own.Find(l.ctx, place.Schema, path[len(path)-1]); table != nil || err != nil {
+			l.found.Remove(key)
+			return Table{Catalog: Default, Table: table}, err
+		}
+	}
 	if last, ok := l.found.Get(key); ok && now.Sub(last.since) < last.value.Options().MaxStaleness {
 		return last.value, nil
 	}
-	table, err := l.find(path[:len(path)-1], path[len(path)-1])
+	table, err := l.find(place, path[len(path)-1])
 	if err != nil {
 		l.found.Remove(key)
 	} else if storage.Remote(table.Location()) || table.Options().MaxStaleness > 0 {
@@ -127,11 +160,7 @@ func (l *Lookup) Table(path []string) (Table, error) {
 	return table, err
 }
 
-func (l *Lookup) find(schemaPath []string, name string) (Table, error) {
-	place, err := l.qualify(schemaPath)
-	if err != nil {
-		return Table{}, err
-	}
+func (l *Lookup) find(place Place, name string) (_ Table, err error) {
 	if table, err := l.byName[place.Catalog].Find(l.ctx, place.Schema, name); table != nil || err != nil {
 		return Table{Catalog: place.Catalog, Table: table}, err
 	}
@@ -140,7 +169,7 @@ func (l *Lookup) find(schemaPath []string, name string) (Table, error) {
 	}
 	tables, listed := l.listed[place]
 	if !listed {
-		if tables, err = l.Tables(l.ctx, place); err != nil {
+		if tables, err = l.Tables(place); err != nil {
 			return Table{}, err
 		}
 		l.listed[place] = tables
@@ -151,7 +180,7 @@ func (l *Lookup) find(schemaPath []string, name string) (Table, error) {
 		for i, table := range tables {
 			names[i] = table.Name()
 		}
-		return Table{}, fault.User.Errorf("table %q not found in %s%s", name, place, spelling.Hint(name, names))
+		return Table{}, fault.User.Errorf("table %q %w in %s%s", name, ErrNotFound, place, spelling.Hint(name, names))
 	case 1:
 		return matches[0], nil
 	default:

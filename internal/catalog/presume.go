@@ -31,7 +31,7 @@ func (l *Lookup) Presume(ctx context.Context, paths [][]string) (hasty *Lookup, 
 	if presumed == nil {
 		return nil, nil
 	}
-	hasty = l.Lookup(ctx, l.current)
+	hasty = l.Lookup(ctx, l.current, l.own)
 	hasty.presumed = map[spelled]Table{}
 	for _, p := range presumed {
 		hasty.presumed[l.spelling(p.path)] = p.table

@@ -158,7 +158,7 @@ func (w *RemoteWorker) Read(ctx context.Context, taskID string, send func(*wire.
 	return passFrames(stream, send)
 }
 
-func passFrames(stream grpc.ClientStream, send func(*wire.Frame) error) error {
+func passFrames(stream interface{ RecvMsg(any) error }, send func(*wire.Frame) error) error {
 	for {
 		frame := &wire.Frame{}
 		if err := stream.RecvMsg(frame); errors.Is(err, io.EOF) {
@@ -191,6 +191,18 @@ func (w *RemoteWorker) Summarize(ctx context.Context, request *clusterpb.Summary
 // Flush implements Worker.
 func (w *RemoteWorker) Flush(ctx context.Context, tableLocation string) error {
 	return outcome(w.client.Flush(ctx, &clusterpb.TableRef{Location: tableLocation}))
+}
+
+// Kept implements Worker.
+func (w *RemoteWorker) Kept(ctx context.Context, resultKey string) (int64, error) {
+	report, err := w.client.Kept(ctx, &clusterpb.ResultRef{Key: resultKey})
+	return report.GetBytes(), fault.FromStatus(err)
+}
+
+// Reading implements Worker.
+func (w *RemoteWorker) Reading(ctx context.Context) ([]string, error) {
+	reply, err := w.client.Reading(ctx, &clusterpb.Empty{})
+	return reply.GetPaths(), fault.FromStatus(err)
 }
 
 // Status implements Worker.

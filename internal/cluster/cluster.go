@@ -7,6 +7,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/wire"
 )
@@ -16,6 +18,8 @@ const (
 	HeartbeatInterval = time.Second
 	// HeartbeatTimeout is how long a silent worker stays in the cluster by default.
 	HeartbeatTimeout = 10 * time.Second
+	// TicketLifetime is how long a client has to begin reading an endpoint.
+	TicketLifetime = time.Hour
 )
 
 // A Fetcher gives the rows that a task of an earlier stage has kept, or the bytes that a worker has cached.
@@ -33,6 +37,9 @@ type Coordinator interface {
 	Outdated(context.Context, *clusterpb.Versions) (*clusterpb.Versions, error)
 }
 
+// Batches passes at least one batch to add, which may not keep it.
+type Batches func(add func(arrow.RecordBatch) error) error
+
 // A Worker is what a coordinator needs of one. It is safe for concurrent use.
 // Neither side changes a message once it is passed.
 type Worker interface {
@@ -40,6 +47,7 @@ type Worker interface {
 	// Run calls began when the task leaves the queue.
 	Run(ctx context.Context, task *clusterpb.Task, began func()) (*clusterpb.Report, error)
 	Start(context.Context, *clusterpb.Task) (*clusterpb.Report, error)
+	Ingest(ctx context.Context, task *clusterpb.Task, rows Batches) (*clusterpb.Report, error)
 	Release(ctx context.Context, queryID string) error
 	// Read passes a task's frames on to send, the schema first. It returns nil
 	// only when it has sent the complete result.
@@ -48,5 +56,7 @@ type Worker interface {
 	Warm(context.Context, *clusterpb.Scan) error
 	Summarize(context.Context, *clusterpb.SummaryRequest) (*clusterpb.Summary, error)
 	Flush(ctx context.Context, tableLocation string) error
+	Kept(ctx context.Context, resultKey string) (bytes int64, err error)
+	Reading(context.Context) (paths []string, err error)
 	Status(context.Context) (*clusterpb.NodeStatus, error)
 }

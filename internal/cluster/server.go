@@ -99,3 +99,13 @@ func (s workerService) Flush(ctx context.Context, table *clusterpb.TableRef) (*c
 func (s workerService) Status(ctx context.Context, _ *clusterpb.Empty) (*clusterpb.NodeStatus, error) {
 	return s.worker.Status(ctx)
 }
+
+func (s workerService) Kept(ctx context.Context, result *clusterpb.ResultRef) (*clusterpb.Report, error) {
+	bytes, err := s.worker.Kept(ctx, result.Key)
+	return &clusterpb.Report{Bytes: bytes}, err
+}
+
+func (s workerService) Reading(ctx context.Context, _ *clusterpb.Empty) (*clusterpb.Paths, error) {
+	paths, err := s.worker.Reading(ctx)
+	return &clusterpb.Paths{Paths: paths}, err
+}

@@ -379,7 +379,9 @@ type Root struct {
 	// The query of a bucket's URL, which says how to reach it.
 	Parameters string `protobuf:"bytes,4,opt,name=parameters,proto3" json:"parameters,omitempty"`
 	// Only the files that a table's metadata names are read there, so listing may be forbidden.
-	Unlisted      bool `protobuf:"varint,5,opt,name=unlisted,proto3" json:"unlisted,omitempty"`
+	Unlisted bool `protobuf:"varint,5,opt,name=unlisted,proto3" json:"unlisted,omitempty"`
+	// It is where Roost writes its own tables.
+	Warehouse     bool `protobuf:"varint,6,opt,name=warehouse,proto3" json:"warehouse,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -445,6 +447,13 @@ func (x *Root) GetParameters() string {
 func (x *Root) GetUnlisted() bool {
 	if x != nil {
 		return x.Unlisted
+	}
+	return false
+}
+
+func (x *Root) GetWarehouse() bool {
+	if x != nil {
+		return x.Warehouse
 	}
 	return false
 }
@@ -541,7 +550,9 @@ type Task struct {
 	First *Task `protobuf:"bytes,20,opt,name=first,proto3" json:"first,omitempty"`
 	// The files come from a listing that was not checked. Start then waits for the
 	// first rows, so that the coordinator learns of a file that has gone.
-	Unchecked     bool `protobuf:"varint,21,opt,name=unchecked,proto3" json:"unchecked,omitempty"`
+	Unchecked bool `protobuf:"varint,21,opt,name=unchecked,proto3" json:"unchecked,omitempty"`
+	// If set, a last stage's rows go into files.
+	Write         *Write `protobuf:"bytes,22,opt,name=write,proto3" json:"write,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -723,6 +734,363 @@ func (x *Task) GetUnchecked() bool {
 	return false
 }
 
+func (x *Task) GetWrite() *Write {
+	if x != nil {
+		return x.Write
+	}
+	return nil
+}
+
+// A Write makes Parquet files of a query's rows. They are of no table until the coordinator commits them.
+type Write struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Folder string                 `protobuf:"bytes,1,opt,name=folder,proto3" json:"folder,omitempty"`
+	// How the files' names begin.
+	Prefix string `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// How many columns the query has. They are called c0, c1 and so on.
+	Columns int32 `protobuf:"varint,3,opt,name=columns,proto3" json:"columns,omitempty"`
+	// A SELECT list over those, and the kernel's FIELD_IDS for it. With none, no data file is made.
+	Values   string `protobuf:"bytes,4,opt,name=values,proto3" json:"values,omitempty"`
+	FieldIds string `protobuf:"bytes,5,opt,name=field_ids,json=fieldIds,proto3" json:"field_ids,omitempty"`
+	// If set, the last two columns are the address of a row to delete: a file, by its position here, and a row's number.
+	Deletes       bool     `protobuf:"varint,6,opt,name=deletes,proto3" json:"deletes,omitempty"`
+	Targets       []string `protobuf:"bytes,7,rep,name=targets,proto3" json:"targets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Write) Reset() {
+	*x = Write{}
+	mi := &file_cluster_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Write) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Write) ProtoMessage() {}
+
+func (x *Write) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Write.ProtoReflect.Descriptor instead.
+func (*Write) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Write) GetFolder() string {
+	if x != nil {
+		return x.Folder
+	}
+	return ""
+}
+
+func (x *Write) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
+func (x *Write) GetColumns() int32 {
+	if x != nil {
+		return x.Columns
+	}
+	return 0
+}
+
+func (x *Write) GetValues() string {
+	if x != nil {
+		return x.Values
+	}
+	return ""
+}
+
+func (x *Write) GetFieldIds() string {
+	if x != nil {
+		return x.FieldIds
+	}
+	return ""
+}
+
+func (x *Write) GetDeletes() bool {
+	if x != nil {
+		return x.Deletes
+	}
+	return false
+}
+
+func (x *Write) GetTargets() []string {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
+// A WrittenFile is complete, and safe from a crash.
+type WrittenFile struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Path    string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Size    int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	Rows    int64                  `protobuf:"varint,3,opt,name=rows,proto3" json:"rows,omitempty"`
+	Columns []*Metrics             `protobuf:"bytes,4,rep,name=columns,proto3" json:"columns,omitempty"`
+	// For a list of deleted rows, their data file as in Write.targets.
+	Target        string `protobuf:"bytes,5,opt,name=target,proto3" json:"target,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WrittenFile) Reset() {
+	*x = WrittenFile{}
+	mi := &file_cluster_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WrittenFile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WrittenFile) ProtoMessage() {}
+
+func (x *WrittenFile) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WrittenFile.ProtoReflect.Descriptor instead.
+func (*WrittenFile) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *WrittenFile) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *WrittenFile) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *WrittenFile) GetRows() int64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+func (x *WrittenFile) GetColumns() []*Metrics {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
+func (x *WrittenFile) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+// Metrics are of one leaf field in one file. Bounds are as Iceberg encodes them.
+type Metrics struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Bytes int64                  `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// The others are set only for a top-level field.
+	Nulls *int64 `protobuf:"varint,3,opt,name=nulls,proto3,oneof" json:"nulls,omitempty"`
+	Low   []byte `protobuf:"bytes,4,opt,name=low,proto3,oneof" json:"low,omitempty"`
+	High  []byte `protobuf:"bytes,5,opt,name=high,proto3,oneof" json:"high,omitempty"`
+	// It has floating-point numbers, none of which is NaN.
+	NoNans        bool `protobuf:"varint,6,opt,name=no_nans,json=noNans,proto3" json:"no_nans,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Metrics) Reset() {
+	*x = Metrics{}
+	mi := &file_cluster_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Metrics) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Metrics) ProtoMessage() {}
+
+func (x *Metrics) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Metrics.ProtoReflect.Descriptor instead.
+func (*Metrics) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Metrics) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Metrics) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Metrics) GetNulls() int64 {
+	if x != nil && x.Nulls != nil {
+		return *x.Nulls
+	}
+	return 0
+}
+
+func (x *Metrics) GetLow() []byte {
+	if x != nil {
+		return x.Low
+	}
+	return nil
+}
+
+func (x *Metrics) GetHigh() []byte {
+	if x != nil {
+		return x.High
+	}
+	return nil
+}
+
+func (x *Metrics) GetNoNans() bool {
+	if x != nil {
+		return x.NoNans
+	}
+	return false
+}
+
+type ResultRef struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResultRef) Reset() {
+	*x = ResultRef{}
+	mi := &file_cluster_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResultRef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResultRef) ProtoMessage() {}
+
+func (x *ResultRef) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResultRef.ProtoReflect.Descriptor instead.
+func (*ResultRef) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ResultRef) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+type Paths struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Paths         []string               `protobuf:"bytes,1,rep,name=paths,proto3" json:"paths,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Paths) Reset() {
+	*x = Paths{}
+	mi := &file_cluster_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Paths) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Paths) ProtoMessage() {}
+
+func (x *Paths) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Paths.ProtoReflect.Descriptor instead.
+func (*Paths) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Paths) GetPaths() []string {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
 // A Fragment says that a task's rows are those for each split of one scan, put together.
 type Fragment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -735,7 +1103,7 @@ type Fragment struct {
 
 func (x *Fragment) Reset() {
 	*x = Fragment{}
-	mi := &file_cluster_proto_msgTypes[7]
+	mi := &file_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +1115,7 @@ func (x *Fragment) String() string {
 func (*Fragment) ProtoMessage() {}
 
 func (x *Fragment) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[7]
+	mi := &file_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +1128,7 @@ func (x *Fragment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
 func (*Fragment) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{7}
+	return file_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Fragment) GetSlot() int32 {
@@ -789,7 +1157,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_cluster_proto_msgTypes[8]
+	mi := &file_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +1169,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[8]
+	mi := &file_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +1182,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{8}
+	return file_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Input) GetScan() *Scan {
@@ -843,15 +1211,17 @@ type Exchange struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Selection *Selection             `protobuf:"bytes,1,opt,name=selection,proto3" json:"selection,omitempty"`
 	// A query with the types of the selected columns.
-	Prototype     string    `protobuf:"bytes,2,opt,name=prototype,proto3" json:"prototype,omitempty"`
-	Outputs       []*Output `protobuf:"bytes,3,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	Prototype string    `protobuf:"bytes,2,opt,name=prototype,proto3" json:"prototype,omitempty"`
+	Outputs   []*Output `protobuf:"bytes,3,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	// For outputs that are results, their Arrow schema in IPC form.
+	Schema        []byte `protobuf:"bytes,4,opt,name=schema,proto3" json:"schema,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Exchange) Reset() {
 	*x = Exchange{}
-	mi := &file_cluster_proto_msgTypes[9]
+	mi := &file_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -863,7 +1233,7 @@ func (x *Exchange) String() string {
 func (*Exchange) ProtoMessage() {}
 
 func (x *Exchange) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[9]
+	mi := &file_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -876,7 +1246,7 @@ func (x *Exchange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exchange.ProtoReflect.Descriptor instead.
 func (*Exchange) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{9}
+	return file_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Exchange) GetSelection() *Selection {
@@ -900,6 +1270,13 @@ func (x *Exchange) GetOutputs() []*Output {
 	return nil
 }
 
+func (x *Exchange) GetSchema() []byte {
+	if x != nil {
+		return x.Schema
+	}
+	return nil
+}
+
 // A Selection is a part of a task's kept rows.
 type Selection struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -913,7 +1290,7 @@ type Selection struct {
 
 func (x *Selection) Reset() {
 	*x = Selection{}
-	mi := &file_cluster_proto_msgTypes[10]
+	mi := &file_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -925,7 +1302,7 @@ func (x *Selection) String() string {
 func (*Selection) ProtoMessage() {}
 
 func (x *Selection) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[10]
+	mi := &file_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -938,7 +1315,7 @@ func (x *Selection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Selection.ProtoReflect.Descriptor instead.
 func (*Selection) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{10}
+	return file_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Selection) GetColumns() []string {
@@ -964,18 +1341,20 @@ func (x *Selection) GetBucket() int32 {
 
 // An Output is where one task's rows are kept.
 type Output struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	QueryId       string                 `protobuf:"bytes,1,opt,name=query_id,json=queryId,proto3" json:"query_id,omitempty"`
-	TaskId        string                 `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
-	WorkerId      string                 `protobuf:"bytes,3,opt,name=worker_id,json=workerId,proto3" json:"worker_id,omitempty"`
-	Location      string                 `protobuf:"bytes,4,opt,name=location,proto3" json:"location,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	QueryId  string                 `protobuf:"bytes,1,opt,name=query_id,json=queryId,proto3" json:"query_id,omitempty"`
+	TaskId   string                 `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	WorkerId string                 `protobuf:"bytes,3,opt,name=worker_id,json=workerId,proto3" json:"worker_id,omitempty"`
+	Location string                 `protobuf:"bytes,4,opt,name=location,proto3" json:"location,omitempty"`
+	// If set, the rows are a result in the worker's cache instead.
+	ResultKey     string `protobuf:"bytes,5,opt,name=result_key,json=resultKey,proto3" json:"result_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_cluster_proto_msgTypes[11]
+	mi := &file_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -987,7 +1366,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[11]
+	mi := &file_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1000,7 +1379,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{11}
+	return file_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Output) GetQueryId() string {
@@ -1031,6 +1410,13 @@ func (x *Output) GetLocation() string {
 	return ""
 }
 
+func (x *Output) GetResultKey() string {
+	if x != nil {
+		return x.ResultKey
+	}
+	return ""
+}
+
 // A FetchRequest is the command of the Flight DoExchange by which nodes read kept rows.
 type FetchRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1044,7 +1430,7 @@ type FetchRequest struct {
 
 func (x *FetchRequest) Reset() {
 	*x = FetchRequest{}
-	mi := &file_cluster_proto_msgTypes[12]
+	mi := &file_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1056,7 +1442,7 @@ func (x *FetchRequest) String() string {
 func (*FetchRequest) ProtoMessage() {}
 
 func (x *FetchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[12]
+	mi := &file_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1069,7 +1455,7 @@ func (x *FetchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchRequest.ProtoReflect.Descriptor instead.
 func (*FetchRequest) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{12}
+	return file_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *FetchRequest) GetOutput() *Output {
@@ -1108,7 +1494,7 @@ type BytesRequest struct {
 
 func (x *BytesRequest) Reset() {
 	*x = BytesRequest{}
-	mi := &file_cluster_proto_msgTypes[13]
+	mi := &file_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1120,7 +1506,7 @@ func (x *BytesRequest) String() string {
 func (*BytesRequest) ProtoMessage() {}
 
 func (x *BytesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[13]
+	mi := &file_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1133,7 +1519,7 @@ func (x *BytesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BytesRequest.ProtoReflect.Descriptor instead.
 func (*BytesRequest) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{13}
+	return file_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *BytesRequest) GetTable() string {
@@ -1183,7 +1569,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_cluster_proto_msgTypes[14]
+	mi := &file_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1195,7 +1581,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[14]
+	mi := &file_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1208,7 +1594,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{14}
+	return file_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *File) GetPath() string {
@@ -1243,7 +1629,7 @@ type Peer struct {
 
 func (x *Peer) Reset() {
 	*x = Peer{}
-	mi := &file_cluster_proto_msgTypes[15]
+	mi := &file_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1255,7 +1641,7 @@ func (x *Peer) String() string {
 func (*Peer) ProtoMessage() {}
 
 func (x *Peer) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[15]
+	mi := &file_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1268,7 +1654,7 @@ func (x *Peer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peer.ProtoReflect.Descriptor instead.
 func (*Peer) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{15}
+	return file_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Peer) GetWorkerId() string {
@@ -1302,7 +1688,7 @@ type SummaryRequest struct {
 
 func (x *SummaryRequest) Reset() {
 	*x = SummaryRequest{}
-	mi := &file_cluster_proto_msgTypes[16]
+	mi := &file_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1314,7 +1700,7 @@ func (x *SummaryRequest) String() string {
 func (*SummaryRequest) ProtoMessage() {}
 
 func (x *SummaryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[16]
+	mi := &file_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1327,7 +1713,7 @@ func (x *SummaryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SummaryRequest.ProtoReflect.Descriptor instead.
 func (*SummaryRequest) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{16}
+	return file_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SummaryRequest) GetTable() string {
@@ -1396,7 +1782,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_cluster_proto_msgTypes[17]
+	mi := &file_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1408,7 +1794,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[17]
+	mi := &file_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1421,7 +1807,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{17}
+	return file_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Summary) GetEncoded() []byte {
@@ -1442,7 +1828,7 @@ type Versions struct {
 
 func (x *Versions) Reset() {
 	*x = Versions{}
-	mi := &file_cluster_proto_msgTypes[18]
+	mi := &file_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1454,7 +1840,7 @@ func (x *Versions) String() string {
 func (*Versions) ProtoMessage() {}
 
 func (x *Versions) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[18]
+	mi := &file_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1467,7 +1853,7 @@ func (x *Versions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Versions.ProtoReflect.Descriptor instead.
 func (*Versions) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{18}
+	return file_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Versions) GetTable() string {
@@ -1497,14 +1883,15 @@ type Report struct {
 	// By slot.
 	Inputs []*InputReport `protobuf:"bytes,6,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	// The task will serve a result that is kept, or that another task is making.
-	Reused        bool `protobuf:"varint,7,opt,name=reused,proto3" json:"reused,omitempty"`
+	Reused        bool           `protobuf:"varint,7,opt,name=reused,proto3" json:"reused,omitempty"`
+	Files         []*WrittenFile `protobuf:"bytes,8,rep,name=files,proto3" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_cluster_proto_msgTypes[19]
+	mi := &file_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1516,7 +1903,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[19]
+	mi := &file_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1529,7 +1916,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{19}
+	return file_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Report) GetLostWorkerId() string {
@@ -1581,6 +1968,13 @@ func (x *Report) GetReused() bool {
 	return false
 }
 
+func (x *Report) GetFiles() []*WrittenFile {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
 type InputReport struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Those of a table are before any filter. Those of a stage came from other workers.
@@ -1595,7 +1989,7 @@ type InputReport struct {
 
 func (x *InputReport) Reset() {
 	*x = InputReport{}
-	mi := &file_cluster_proto_msgTypes[20]
+	mi := &file_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1607,7 +2001,7 @@ func (x *InputReport) String() string {
 func (*InputReport) ProtoMessage() {}
 
 func (x *InputReport) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[20]
+	mi := &file_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1620,7 +2014,7 @@ func (x *InputReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputReport.ProtoReflect.Descriptor instead.
 func (*InputReport) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{20}
+	return file_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *InputReport) GetRows() int64 {
@@ -1667,7 +2061,7 @@ type QueryRef struct {
 
 func (x *QueryRef) Reset() {
 	*x = QueryRef{}
-	mi := &file_cluster_proto_msgTypes[21]
+	mi := &file_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1679,7 +2073,7 @@ func (x *QueryRef) String() string {
 func (*QueryRef) ProtoMessage() {}
 
 func (x *QueryRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[21]
+	mi := &file_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1692,7 +2086,7 @@ func (x *QueryRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryRef.ProtoReflect.Descriptor instead.
 func (*QueryRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{21}
+	return file_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *QueryRef) GetId() string {
@@ -1715,7 +2109,7 @@ type Context struct {
 
 func (x *Context) Reset() {
 	*x = Context{}
-	mi := &file_cluster_proto_msgTypes[22]
+	mi := &file_cluster_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1727,7 +2121,7 @@ func (x *Context) String() string {
 func (*Context) ProtoMessage() {}
 
 func (x *Context) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[22]
+	mi := &file_cluster_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1740,7 +2134,7 @@ func (x *Context) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Context.ProtoReflect.Descriptor instead.
 func (*Context) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{22}
+	return file_cluster_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Context) GetUnixMicros() int64 {
@@ -1780,7 +2174,7 @@ type TaskRef struct {
 
 func (x *TaskRef) Reset() {
 	*x = TaskRef{}
-	mi := &file_cluster_proto_msgTypes[23]
+	mi := &file_cluster_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1792,7 +2186,7 @@ func (x *TaskRef) String() string {
 func (*TaskRef) ProtoMessage() {}
 
 func (x *TaskRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[23]
+	mi := &file_cluster_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1805,7 +2199,7 @@ func (x *TaskRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskRef.ProtoReflect.Descriptor instead.
 func (*TaskRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{23}
+	return file_cluster_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *TaskRef) GetId() string {
@@ -1824,7 +2218,7 @@ type TableRef struct {
 
 func (x *TableRef) Reset() {
 	*x = TableRef{}
-	mi := &file_cluster_proto_msgTypes[24]
+	mi := &file_cluster_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1836,7 +2230,7 @@ func (x *TableRef) String() string {
 func (*TableRef) ProtoMessage() {}
 
 func (x *TableRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[24]
+	mi := &file_cluster_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1849,7 +2243,7 @@ func (x *TableRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableRef.ProtoReflect.Descriptor instead.
 func (*TableRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{24}
+	return file_cluster_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *TableRef) GetLocation() string {
@@ -1882,7 +2276,7 @@ type Scan struct {
 
 func (x *Scan) Reset() {
 	*x = Scan{}
-	mi := &file_cluster_proto_msgTypes[25]
+	mi := &file_cluster_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1894,7 +2288,7 @@ func (x *Scan) String() string {
 func (*Scan) ProtoMessage() {}
 
 func (x *Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[25]
+	mi := &file_cluster_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1907,7 +2301,7 @@ func (x *Scan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scan.ProtoReflect.Descriptor instead.
 func (*Scan) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{25}
+	return file_cluster_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Scan) GetLocation() string {
@@ -1988,7 +2382,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_cluster_proto_msgTypes[26]
+	mi := &file_cluster_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2000,7 +2394,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[26]
+	mi := &file_cluster_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2013,7 +2407,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{26}
+	return file_cluster_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Column) GetName() string {
@@ -2078,7 +2472,7 @@ type Layout struct {
 
 func (x *Layout) Reset() {
 	*x = Layout{}
-	mi := &file_cluster_proto_msgTypes[27]
+	mi := &file_cluster_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2090,7 +2484,7 @@ func (x *Layout) String() string {
 func (*Layout) ProtoMessage() {}
 
 func (x *Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[27]
+	mi := &file_cluster_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2103,7 +2497,7 @@ func (x *Layout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Layout.ProtoReflect.Descriptor instead.
 func (*Layout) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{27}
+	return file_cluster_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Layout) GetColumns() []*Column {
@@ -2155,14 +2549,16 @@ type Split struct {
 	// Whom to ask for the file's bytes before the store, in order.
 	Peers []*Peer `protobuf:"bytes,16,rep,name=peers,proto3" json:"peers,omitempty"`
 	// The table says which names stand for which ids, for a file that has none.
-	Mapped        bool `protobuf:"varint,17,opt,name=mapped,proto3" json:"mapped,omitempty"`
+	Mapped bool `protobuf:"varint,17,opt,name=mapped,proto3" json:"mapped,omitempty"`
+	// For Iceberg, the file's position in its snapshot.
+	Number        int64 `protobuf:"varint,18,opt,name=number,proto3" json:"number,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_cluster_proto_msgTypes[28]
+	mi := &file_cluster_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2174,7 +2570,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[28]
+	mi := &file_cluster_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2187,7 +2583,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{28}
+	return file_cluster_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Split) GetPath() string {
@@ -2309,6 +2705,13 @@ func (x *Split) GetMapped() bool {
 	return false
 }
 
+func (x *Split) GetNumber() int64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
 // A Delete is a file that takes rows out of an Iceberg data file.
 type Delete struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2327,7 +2730,7 @@ type Delete struct {
 
 func (x *Delete) Reset() {
 	*x = Delete{}
-	mi := &file_cluster_proto_msgTypes[29]
+	mi := &file_cluster_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2339,7 +2742,7 @@ func (x *Delete) String() string {
 func (*Delete) ProtoMessage() {}
 
 func (x *Delete) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[29]
+	mi := &file_cluster_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2352,7 +2755,7 @@ func (x *Delete) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delete.ProtoReflect.Descriptor instead.
 func (*Delete) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{29}
+	return file_cluster_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Delete) GetFile() *File {
@@ -2408,7 +2811,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_cluster_proto_msgTypes[30]
+	mi := &file_cluster_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2420,7 +2823,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[30]
+	mi := &file_cluster_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2433,7 +2836,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{30}
+	return file_cluster_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Frame) GetDataHeader() []byte {
@@ -2477,7 +2880,7 @@ type NodeStatus struct {
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_cluster_proto_msgTypes[31]
+	mi := &file_cluster_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2489,7 +2892,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[31]
+	mi := &file_cluster_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2502,7 +2905,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{31}
+	return file_cluster_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *NodeStatus) GetIncarnation() string {
@@ -2665,7 +3068,7 @@ const file_cluster_proto_rawDesc = "" +
 	"\n" +
 	"token_salt\x18\x03 \x01(\fR\ttokenSalt\x12\x18\n" +
 	"\arelease\x18\x04 \x01(\tR\arelease\x12)\n" +
-	"\x10heartbeat_micros\x18\x05 \x01(\x03R\x0fheartbeatMicros\"\x85\x01\n" +
+	"\x10heartbeat_micros\x18\x05 \x01(\x03R\x0fheartbeatMicros\"\xa3\x01\n" +
 	"\x04Root\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x17\n" +
 	"\ais_file\x18\x02 \x01(\bR\x06isFile\x12\x14\n" +
@@ -2673,10 +3076,11 @@ const file_cluster_proto_rawDesc = "" +
 	"\n" +
 	"parameters\x18\x04 \x01(\tR\n" +
 	"parameters\x12\x1a\n" +
-	"\bunlisted\x18\x05 \x01(\bR\bunlisted\">\n" +
+	"\bunlisted\x18\x05 \x01(\bR\bunlisted\x12\x1c\n" +
+	"\twarehouse\x18\x06 \x01(\bR\twarehouse\">\n" +
 	"\fLogInRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1a\n" +
-	"\bpassword\x18\x02 \x01(\tR\bpassword\"\xa3\x05\n" +
+	"\bpassword\x18\x02 \x01(\tR\bpassword\"\xcf\x05\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04text\x18\x02 \x03(\tR\x04text\x12\x14\n" +
@@ -2702,7 +3106,36 @@ const file_cluster_proto_rawDesc = "" +
 	"\bfragment\x18\x12 \x01(\v2\x17.roost.cluster.FragmentR\bfragment\x12\x16\n" +
 	"\x06tables\x18\x13 \x03(\tR\x06tables\x12)\n" +
 	"\x05first\x18\x14 \x01(\v2\x13.roost.cluster.TaskR\x05first\x12\x1c\n" +
-	"\tunchecked\x18\x15 \x01(\bR\tunchecked\"2\n" +
+	"\tunchecked\x18\x15 \x01(\bR\tunchecked\x12*\n" +
+	"\x05write\x18\x16 \x01(\v2\x14.roost.cluster.WriteR\x05write\"\xba\x01\n" +
+	"\x05Write\x12\x16\n" +
+	"\x06folder\x18\x01 \x01(\tR\x06folder\x12\x16\n" +
+	"\x06prefix\x18\x02 \x01(\tR\x06prefix\x12\x18\n" +
+	"\acolumns\x18\x03 \x01(\x05R\acolumns\x12\x16\n" +
+	"\x06values\x18\x04 \x01(\tR\x06values\x12\x1b\n" +
+	"\tfield_ids\x18\x05 \x01(\tR\bfieldIds\x12\x18\n" +
+	"\adeletes\x18\x06 \x01(\bR\adeletes\x12\x18\n" +
+	"\atargets\x18\a \x03(\tR\atargets\"\x93\x01\n" +
+	"\vWrittenFile\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x12\n" +
+	"\x04rows\x18\x03 \x01(\x03R\x04rows\x120\n" +
+	"\acolumns\x18\x04 \x03(\v2\x16.roost.cluster.MetricsR\acolumns\x12\x16\n" +
+	"\x06target\x18\x05 \x01(\tR\x06target\"\xae\x01\n" +
+	"\aMetrics\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x19\n" +
+	"\x05nulls\x18\x03 \x01(\x03H\x00R\x05nulls\x88\x01\x01\x12\x15\n" +
+	"\x03low\x18\x04 \x01(\fH\x01R\x03low\x88\x01\x01\x12\x17\n" +
+	"\x04high\x18\x05 \x01(\fH\x02R\x04high\x88\x01\x01\x12\x17\n" +
+	"\ano_nans\x18\x06 \x01(\bR\x06noNansB\b\n" +
+	"\x06_nullsB\x06\n" +
+	"\x04_lowB\a\n" +
+	"\x05_high\"\x1d\n" +
+	"\tResultRef\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\"\x1d\n" +
+	"\x05Paths\x12\x14\n" +
+	"\x05paths\x18\x01 \x03(\tR\x05paths\"2\n" +
 	"\bFragment\x12\x12\n" +
 	"\x04slot\x18\x01 \x01(\x05R\x04slot\x12\x12\n" +
 	"\x04keys\x18\x02 \x03(\tR\x04keys\"\x85\x01\n" +
@@ -2711,20 +3144,23 @@ const file_cluster_proto_rawDesc = "" +
 	"\bexchange\x18\x02 \x01(\v2\x17.roost.cluster.ExchangeR\bexchange\x12\x1e\n" +
 	"\n" +
 	"expression\x18\x03 \x01(\tR\n" +
-	"expression\"\x91\x01\n" +
+	"expression\"\xa9\x01\n" +
 	"\bExchange\x126\n" +
 	"\tselection\x18\x01 \x01(\v2\x18.roost.cluster.SelectionR\tselection\x12\x1c\n" +
 	"\tprototype\x18\x02 \x01(\tR\tprototype\x12/\n" +
-	"\aoutputs\x18\x03 \x03(\v2\x15.roost.cluster.OutputR\aoutputs\"b\n" +
+	"\aoutputs\x18\x03 \x03(\v2\x15.roost.cluster.OutputR\aoutputs\x12\x16\n" +
+	"\x06schema\x18\x04 \x01(\fR\x06schema\"b\n" +
 	"\tSelection\x12\x18\n" +
 	"\acolumns\x18\x01 \x03(\tR\acolumns\x12#\n" +
 	"\rbucket_column\x18\x02 \x01(\tR\fbucketColumn\x12\x16\n" +
-	"\x06bucket\x18\x03 \x01(\x05R\x06bucket\"u\n" +
+	"\x06bucket\x18\x03 \x01(\x05R\x06bucket\"\x94\x01\n" +
 	"\x06Output\x12\x19\n" +
 	"\bquery_id\x18\x01 \x01(\tR\aqueryId\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x1b\n" +
 	"\tworker_id\x18\x03 \x01(\tR\bworkerId\x12\x1a\n" +
-	"\blocation\x18\x04 \x01(\tR\blocation\"\xa8\x01\n" +
+	"\blocation\x18\x04 \x01(\tR\blocation\x12\x1d\n" +
+	"\n" +
+	"result_key\x18\x05 \x01(\tR\tresultKey\"\xa8\x01\n" +
 	"\fFetchRequest\x12-\n" +
 	"\x06output\x18\x01 \x01(\v2\x15.roost.cluster.OutputR\x06output\x126\n" +
 	"\tselection\x18\x02 \x01(\v2\x18.roost.cluster.SelectionR\tselection\x121\n" +
@@ -2758,7 +3194,7 @@ const file_cluster_proto_rawDesc = "" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12\x1e\n" +
 	"\n" +
 	"identities\x18\x02 \x03(\tR\n" +
-	"identities\"\xe1\x01\n" +
+	"identities\"\x93\x02\n" +
 	"\x06Report\x12$\n" +
 	"\x0elost_worker_id\x18\x01 \x01(\tR\flostWorkerId\x12\x12\n" +
 	"\x04rows\x18\x02 \x01(\x03R\x04rows\x12\x14\n" +
@@ -2766,7 +3202,8 @@ const file_cluster_proto_rawDesc = "" +
 	"\rqueued_micros\x18\x04 \x01(\x03R\fqueuedMicros\x12\x16\n" +
 	"\x06micros\x18\x05 \x01(\x03R\x06micros\x122\n" +
 	"\x06inputs\x18\x06 \x03(\v2\x1a.roost.cluster.InputReportR\x06inputs\x12\x16\n" +
-	"\x06reused\x18\a \x01(\bR\x06reused\"\xc5\x01\n" +
+	"\x06reused\x18\a \x01(\bR\x06reused\x120\n" +
+	"\x05files\x18\b \x03(\v2\x1a.roost.cluster.WrittenFileR\x05files\"\xc5\x01\n" +
 	"\vInputReport\x12\x12\n" +
 	"\x04rows\x18\x01 \x01(\x03R\x04rows\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12*\n" +
@@ -2806,7 +3243,7 @@ const file_cluster_proto_rawDesc = "" +
 	"\x06Layout\x12/\n" +
 	"\acolumns\x18\x01 \x03(\v2\x15.roost.cluster.ColumnR\acolumns\x12-\n" +
 	"\x06format\x18\x02 \x01(\x0e2\x15.roost.cluster.FormatR\x06format\x12\x18\n" +
-	"\areading\x18\x03 \x01(\fR\areading\"\xd5\x04\n" +
+	"\areading\x18\x03 \x01(\fR\areading\"\xed\x04\n" +
 	"\x05Split\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x18\n" +
@@ -2826,7 +3263,8 @@ const file_cluster_proto_rawDesc = "" +
 	"\areading\x18\x0e \x01(\tR\areading\x12/\n" +
 	"\adeletes\x18\x0f \x03(\v2\x15.roost.cluster.DeleteR\adeletes\x12)\n" +
 	"\x05peers\x18\x10 \x03(\v2\x13.roost.cluster.PeerR\x05peers\x12\x16\n" +
-	"\x06mapped\x18\x11 \x01(\bR\x06mapped\x1a<\n" +
+	"\x06mapped\x18\x11 \x01(\bR\x06mapped\x12\x16\n" +
+	"\x06number\x18\x12 \x01(\x03R\x06number\x1a<\n" +
 	"\x0ePartitionEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa5\x01\n" +
@@ -2874,16 +3312,19 @@ const file_cluster_proto_rawDesc = "" +
 	"\vCoordinator\x12K\n" +
 	"\tHeartbeat\x12\x1f.roost.cluster.HeartbeatRequest\x1a\x1d.roost.cluster.HeartbeatReply\x12:\n" +
 	"\x05LogIn\x12\x1b.roost.cluster.LogInRequest\x1a\x14.roost.cluster.Empty\x12<\n" +
-	"\bOutdated\x12\x17.roost.cluster.Versions\x1a\x17.roost.cluster.Versions2\x86\x04\n" +
+	"\bOutdated\x12\x17.roost.cluster.Versions\x1a\x17.roost.cluster.Versions2\xaf\x05\n" +
 	"\x06Worker\x123\n" +
 	"\x03Run\x12\x13.roost.cluster.Task\x1a\x15.roost.cluster.Report0\x01\x123\n" +
-	"\x05Start\x12\x13.roost.cluster.Task\x1a\x15.roost.cluster.Report\x128\n" +
+	"\x05Start\x12\x13.roost.cluster.Task\x1a\x15.roost.cluster.Report\x127\n" +
+	"\x06Ingest\x12\x14.roost.cluster.Frame\x1a\x15.roost.cluster.Report(\x01\x128\n" +
 	"\aRelease\x12\x17.roost.cluster.QueryRef\x1a\x14.roost.cluster.Empty\x126\n" +
 	"\x04Read\x12\x16.roost.cluster.TaskRef\x1a\x14.roost.cluster.Frame0\x01\x126\n" +
 	"\x06Cancel\x12\x16.roost.cluster.TaskRef\x1a\x14.roost.cluster.Empty\x121\n" +
 	"\x04Warm\x12\x13.roost.cluster.Scan\x1a\x14.roost.cluster.Empty\x12B\n" +
 	"\tSummarize\x12\x1d.roost.cluster.SummaryRequest\x1a\x16.roost.cluster.Summary\x126\n" +
-	"\x05Flush\x12\x17.roost.cluster.TableRef\x1a\x14.roost.cluster.Empty\x129\n" +
+	"\x05Flush\x12\x17.roost.cluster.TableRef\x1a\x14.roost.cluster.Empty\x127\n" +
+	"\x04Kept\x12\x18.roost.cluster.ResultRef\x1a\x15.roost.cluster.Report\x125\n" +
+	"\aReading\x12\x14.roost.cluster.Empty\x1a\x14.roost.cluster.Paths\x129\n" +
 	"\x06Status\x12\x14.roost.cluster.Empty\x1a\x19.roost.cluster.NodeStatusB/Z-github.com/roost-sql/roost/internal/clusterpbb\x06proto3"
 
 var (
@@ -2899,7 +3340,7 @@ func file_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_cluster_proto_goTypes = []any{
 	(Format)(0),              // 0: roost.cluster.Format
 	(*Empty)(nil),            // 1: roost.cluster.Empty
@@ -2909,91 +3350,105 @@ var file_cluster_proto_goTypes = []any{
 	(*Root)(nil),             // 5: roost.cluster.Root
 	(*LogInRequest)(nil),     // 6: roost.cluster.LogInRequest
 	(*Task)(nil),             // 7: roost.cluster.Task
-	(*Fragment)(nil),         // 8: roost.cluster.Fragment
-	(*Input)(nil),            // 9: roost.cluster.Input
-	(*Exchange)(nil),         // 10: roost.cluster.Exchange
-	(*Selection)(nil),        // 11: roost.cluster.Selection
-	(*Output)(nil),           // 12: roost.cluster.Output
-	(*FetchRequest)(nil),     // 13: roost.cluster.FetchRequest
-	(*BytesRequest)(nil),     // 14: roost.cluster.BytesRequest
-	(*File)(nil),             // 15: roost.cluster.File
-	(*Peer)(nil),             // 16: roost.cluster.Peer
-	(*SummaryRequest)(nil),   // 17: roost.cluster.SummaryRequest
-	(*Summary)(nil),          // 18: roost.cluster.Summary
-	(*Versions)(nil),         // 19: roost.cluster.Versions
-	(*Report)(nil),           // 20: roost.cluster.Report
-	(*InputReport)(nil),      // 21: roost.cluster.InputReport
-	(*QueryRef)(nil),         // 22: roost.cluster.QueryRef
-	(*Context)(nil),          // 23: roost.cluster.Context
-	(*TaskRef)(nil),          // 24: roost.cluster.TaskRef
-	(*TableRef)(nil),         // 25: roost.cluster.TableRef
-	(*Scan)(nil),             // 26: roost.cluster.Scan
-	(*Column)(nil),           // 27: roost.cluster.Column
-	(*Layout)(nil),           // 28: roost.cluster.Layout
-	(*Split)(nil),            // 29: roost.cluster.Split
-	(*Delete)(nil),           // 30: roost.cluster.Delete
-	(*Frame)(nil),            // 31: roost.cluster.Frame
-	(*NodeStatus)(nil),       // 32: roost.cluster.NodeStatus
-	nil,                      // 33: roost.cluster.Split.PartitionEntry
+	(*Write)(nil),            // 8: roost.cluster.Write
+	(*WrittenFile)(nil),      // 9: roost.cluster.WrittenFile
+	(*Metrics)(nil),          // 10: roost.cluster.Metrics
+	(*ResultRef)(nil),        // 11: roost.cluster.ResultRef
+	(*Paths)(nil),            // 12: roost.cluster.Paths
+	(*Fragment)(nil),         // 13: roost.cluster.Fragment
+	(*Input)(nil),            // 14: roost.cluster.Input
+	(*Exchange)(nil),         // 15: roost.cluster.Exchange
+	(*Selection)(nil),        // 16: roost.cluster.Selection
+	(*Output)(nil),           // 17: roost.cluster.Output
+	(*FetchRequest)(nil),     // 18: roost.cluster.FetchRequest
+	(*BytesRequest)(nil),     // 19: roost.cluster.BytesRequest
+	(*File)(nil),             // 20: roost.cluster.File
+	(*Peer)(nil),             // 21: roost.cluster.Peer
+	(*SummaryRequest)(nil),   // 22: roost.cluster.SummaryRequest
+	(*Summary)(nil),          // 23: roost.cluster.Summary
+	(*Versions)(nil),         // 24: roost.cluster.Versions
+	(*Report)(nil),           // 25: roost.cluster.Report
+	(*InputReport)(nil),      // 26: roost.cluster.InputReport
+	(*QueryRef)(nil),         // 27: roost.cluster.QueryRef
+	(*Context)(nil),          // 28: roost.cluster.Context
+	(*TaskRef)(nil),          // 29: roost.cluster.TaskRef
+	(*TableRef)(nil),         // 30: roost.cluster.TableRef
+	(*Scan)(nil),             // 31: roost.cluster.Scan
+	(*Column)(nil),           // 32: roost.cluster.Column
+	(*Layout)(nil),           // 33: roost.cluster.Layout
+	(*Split)(nil),            // 34: roost.cluster.Split
+	(*Delete)(nil),           // 35: roost.cluster.Delete
+	(*Frame)(nil),            // 36: roost.cluster.Frame
+	(*NodeStatus)(nil),       // 37: roost.cluster.NodeStatus
+	nil,                      // 38: roost.cluster.Split.PartitionEntry
 }
 var file_cluster_proto_depIdxs = []int32{
 	4,  // 0: roost.cluster.HeartbeatRequest.applied:type_name -> roost.cluster.Settings
 	4,  // 1: roost.cluster.HeartbeatReply.settings:type_name -> roost.cluster.Settings
 	5,  // 2: roost.cluster.Settings.roots:type_name -> roost.cluster.Root
-	9,  // 3: roost.cluster.Task.inputs:type_name -> roost.cluster.Input
-	23, // 4: roost.cluster.Task.context:type_name -> roost.cluster.Context
-	8,  // 5: roost.cluster.Task.fragment:type_name -> roost.cluster.Fragment
+	14, // 3: roost.cluster.Task.inputs:type_name -> roost.cluster.Input
+	28, // 4: roost.cluster.Task.context:type_name -> roost.cluster.Context
+	13, // 5: roost.cluster.Task.fragment:type_name -> roost.cluster.Fragment
 	7,  // 6: roost.cluster.Task.first:type_name -> roost.cluster.Task
-	26, // 7: roost.cluster.Input.scan:type_name -> roost.cluster.Scan
-	10, // 8: roost.cluster.Input.exchange:type_name -> roost.cluster.Exchange
-	11, // 9: roost.cluster.Exchange.selection:type_name -> roost.cluster.Selection
-	12, // 10: roost.cluster.Exchange.outputs:type_name -> roost.cluster.Output
-	12, // 11: roost.cluster.FetchRequest.output:type_name -> roost.cluster.Output
-	11, // 12: roost.cluster.FetchRequest.selection:type_name -> roost.cluster.Selection
-	14, // 13: roost.cluster.FetchRequest.bytes:type_name -> roost.cluster.BytesRequest
-	15, // 14: roost.cluster.BytesRequest.file:type_name -> roost.cluster.File
-	15, // 15: roost.cluster.SummaryRequest.file:type_name -> roost.cluster.File
-	16, // 16: roost.cluster.SummaryRequest.peers:type_name -> roost.cluster.Peer
-	0,  // 17: roost.cluster.SummaryRequest.format:type_name -> roost.cluster.Format
-	21, // 18: roost.cluster.Report.inputs:type_name -> roost.cluster.InputReport
-	27, // 19: roost.cluster.Scan.columns:type_name -> roost.cluster.Column
-	28, // 20: roost.cluster.Scan.layouts:type_name -> roost.cluster.Layout
-	29, // 21: roost.cluster.Scan.splits:type_name -> roost.cluster.Split
-	27, // 22: roost.cluster.Layout.columns:type_name -> roost.cluster.Column
-	0,  // 23: roost.cluster.Layout.format:type_name -> roost.cluster.Format
-	33, // 24: roost.cluster.Split.partition:type_name -> roost.cluster.Split.PartitionEntry
-	30, // 25: roost.cluster.Split.deletes:type_name -> roost.cluster.Delete
-	16, // 26: roost.cluster.Split.peers:type_name -> roost.cluster.Peer
-	15, // 27: roost.cluster.Delete.file:type_name -> roost.cluster.File
-	2,  // 28: roost.cluster.Coordinator.Heartbeat:input_type -> roost.cluster.HeartbeatRequest
-	6,  // 29: roost.cluster.Coordinator.LogIn:input_type -> roost.cluster.LogInRequest
-	19, // 30: roost.cluster.Coordinator.Outdated:input_type -> roost.cluster.Versions
-	7,  // 31: roost.cluster.Worker.Run:input_type -> roost.cluster.Task
-	7,  // 32: roost.cluster.Worker.Start:input_type -> roost.cluster.Task
-	22, // 33: roost.cluster.Worker.Release:input_type -> roost.cluster.QueryRef
-	24, // 34: roost.cluster.Worker.Read:input_type -> roost.cluster.TaskRef
-	24, // 35: roost.cluster.Worker.Cancel:input_type -> roost.cluster.TaskRef
-	26, // 36: roost.cluster.Worker.Warm:input_type -> roost.cluster.Scan
-	17, // 37: roost.cluster.Worker.Summarize:input_type -> roost.cluster.SummaryRequest
-	25, // 38: roost.cluster.Worker.Flush:input_type -> roost.cluster.TableRef
-	1,  // 39: roost.cluster.Worker.Status:input_type -> roost.cluster.Empty
-	3,  // 40: roost.cluster.Coordinator.Heartbeat:output_type -> roost.cluster.HeartbeatReply
-	1,  // 41: roost.cluster.Coordinator.LogIn:output_type -> roost.cluster.Empty
-	19, // 42: roost.cluster.Coordinator.Outdated:output_type -> roost.cluster.Versions
-	20, // 43: roost.cluster.Worker.Run:output_type -> roost.cluster.Report
-	20, // 44: roost.cluster.Worker.Start:output_type -> roost.cluster.Report
-	1,  // 45: roost.cluster.Worker.Release:output_type -> roost.cluster.Empty
-	31, // 46: roost.cluster.Worker.Read:output_type -> roost.cluster.Frame
-	1,  // 47: roost.cluster.Worker.Cancel:output_type -> roost.cluster.Empty
-	1,  // 48: roost.cluster.Worker.Warm:output_type -> roost.cluster.Empty
-	18, // 49: roost.cluster.Worker.Summarize:output_type -> roost.cluster.Summary
-	1,  // 50: roost.cluster.Worker.Flush:output_type -> roost.cluster.Empty
-	32, // 51: roost.cluster.Worker.Status:output_type -> roost.cluster.NodeStatus
-	40, // [40:52] is the sub-list for method output_type
-	28, // [28:40] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	8,  // 7: roost.cluster.Task.write:type_name -> roost.cluster.Write
+	10, // 8: roost.cluster.WrittenFile.columns:type_name -> roost.cluster.Metrics
+	31, // 9: roost.cluster.Input.scan:type_name -> roost.cluster.Scan
+	15, // 10: roost.cluster.Input.exchange:type_name -> roost.cluster.Exchange
+	16, // 11: roost.cluster.Exchange.selection:type_name -> roost.cluster.Selection
+	17, // 12: roost.cluster.Exchange.outputs:type_name -> roost.cluster.Output
+	17, // 13: roost.cluster.FetchRequest.output:type_name -> roost.cluster.Output
+	16, // 14: roost.cluster.FetchRequest.selection:type_name -> roost.cluster.Selection
+	19, // 15: roost.cluster.FetchRequest.bytes:type_name -> roost.cluster.BytesRequest
+	20, // 16: roost.cluster.BytesRequest.file:type_name -> roost.cluster.File
+	20, // 17: roost.cluster.SummaryRequest.file:type_name -> roost.cluster.File
+	21, // 18: roost.cluster.SummaryRequest.peers:type_name -> roost.cluster.Peer
+	0,  // 19: roost.cluster.SummaryRequest.format:type_name -> roost.cluster.Format
+	26, // 20: roost.cluster.Report.inputs:type_name -> roost.cluster.InputReport
+	9,  // 21: roost.cluster.Report.files:type_name -> roost.cluster.WrittenFile
+	32, // 22: roost.cluster.Scan.columns:type_name -> roost.cluster.Column
+	33, // 23: roost.cluster.Scan.layouts:type_name -> roost.cluster.Layout
+	34, // 24: roost.cluster.Scan.splits:type_name -> roost.cluster.Split
+	32, // 25: roost.cluster.Layout.columns:type_name -> roost.cluster.Column
+	0,  // 26: roost.cluster.Layout.format:type_name -> roost.cluster.Format
+	38, // 27: roost.cluster.Split.partition:type_name -> roost.cluster.Split.PartitionEntry
+	35, // 28: roost.cluster.Split.deletes:type_name -> roost.cluster.Delete
+	21, // 29: roost.cluster.Split.peers:type_name -> roost.cluster.Peer
+	20, // 30: roost.cluster.Delete.file:type_name -> roost.cluster.File
+	2,  // 31: roost.cluster.Coordinator.Heartbeat:input_type -> roost.cluster.HeartbeatRequest
+	6,  // 32: roost.cluster.Coordinator.LogIn:input_type -> roost.cluster.LogInRequest
+	24, // 33: roost.cluster.Coordinator.Outdated:input_type -> roost.cluster.Versions
+	7,  // 34: roost.cluster.Worker.Run:input_type -> roost.cluster.Task
+	7,  // 35: roost.cluster.Worker.Start:input_type -> roost.cluster.Task
+	36, // 36: roost.cluster.Worker.Ingest:input_type -> roost.cluster.Frame
+	27, // 37: roost.cluster.Worker.Release:input_type -> roost.cluster.QueryRef
+	29, // 38: roost.cluster.Worker.Read:input_type -> roost.cluster.TaskRef
+	29, // 39: roost.cluster.Worker.Cancel:input_type -> roost.cluster.TaskRef
+	31, // 40: roost.cluster.Worker.Warm:input_type -> roost.cluster.Scan
+	22, // 41: roost.cluster.Worker.Summarize:input_type -> roost.cluster.SummaryRequest
+	30, // 42: roost.cluster.Worker.Flush:input_type -> roost.cluster.TableRef
+	11, // 43: roost.cluster.Worker.Kept:input_type -> roost.cluster.ResultRef
+	1,  // 44: roost.cluster.Worker.Reading:input_type -> roost.cluster.Empty
+	1,  // 45: roost.cluster.Worker.Status:input_type -> roost.cluster.Empty
+	3,  // 46: roost.cluster.Coordinator.Heartbeat:output_type -> roost.cluster.HeartbeatReply
+	1,  // 47: roost.cluster.Coordinator.LogIn:output_type -> roost.cluster.Empty
+	24, // 48: roost.cluster.Coordinator.Outdated:output_type -> roost.cluster.Versions
+	25, // 49: roost.cluster.Worker.Run:output_type -> roost.cluster.Report
+	25, // 50: roost.cluster.Worker.Start:output_type -> roost.cluster.Report
+	25, // 51: roost.cluster.Worker.Ingest:output_type -> roost.cluster.Report
+	1,  // 52: roost.cluster.Worker.Release:output_type -> roost.cluster.Empty
+	36, // 53: roost.cluster.Worker.Read:output_type -> roost.cluster.Frame
+	1,  // 54: roost.cluster.Worker.Cancel:output_type -> roost.cluster.Empty
+	1,  // 55: roost.cluster.Worker.Warm:output_type -> roost.cluster.Empty
+	23, // 56: roost.cluster.Worker.Summarize:output_type -> roost.cluster.Summary
+	1,  // 57: roost.cluster.Worker.Flush:output_type -> roost.cluster.Empty
+	25, // 58: roost.cluster.Worker.Kept:output_type -> roost.cluster.Report
+	12, // 59: roost.cluster.Worker.Reading:output_type -> roost.cluster.Paths
+	37, // 60: roost.cluster.Worker.Status:output_type -> roost.cluster.NodeStatus
+	46, // [46:61] is the sub-list for method output_type
+	31, // [31:46] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_cluster_proto_init() }
@@ -3001,13 +3456,14 @@ func file_cluster_proto_init() {
 	if File_cluster_proto != nil {
 		return
 	}
+	file_cluster_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_proto_rawDesc), len(file_cluster_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   33,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

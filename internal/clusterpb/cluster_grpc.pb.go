@@ -208,12 +208,15 @@ var Coordinator_ServiceDesc = grpc.ServiceDesc{
 const (
 	Worker_Run_FullMethodName       = "/roost.cluster.Worker/Run"
 	Worker_Start_FullMethodName     = "/roost.cluster.Worker/Start"
+	Worker_Ingest_FullMethodName    = "/roost.cluster.Worker/Ingest"
 	Worker_Release_FullMethodName   = "/roost.cluster.Worker/Release"
 	Worker_Read_FullMethodName      = "/roost.cluster.Worker/Read"
 	Worker_Cancel_FullMethodName    = "/roost.cluster.Worker/Cancel"
 	Worker_Warm_FullMethodName      = "/roost.cluster.Worker/Warm"
 	Worker_Summarize_FullMethodName = "/roost.cluster.Worker/Summarize"
 	Worker_Flush_FullMethodName     = "/roost.cluster.Worker/Flush"
+	Worker_Kept_FullMethodName      = "/roost.cluster.Worker/Kept"
+	Worker_Reading_FullMethodName   = "/roost.cluster.Worker/Reading"
 	Worker_Status_FullMethodName    = "/roost.cluster.Worker/Status"
 )
 
@@ -227,6 +230,9 @@ type WorkerClient interface {
 	// Start begins a task of the last stage. It returns when the worker has the
 	// task's inputs, and so needs no other worker for it.
 	Start(ctx context.Context, in *Task, opts ...grpc.CallOption) (*Report, error)
+	// Ingest is Run for a task whose one input is rows that the coordinator sends. The
+	// first message is the Task itself, and the frames follow, the schema first.
+	Ingest(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[Frame, Report], error)
 	// Release drops the rows that a query's earlier stages left.
 	Release(ctx context.Context, in *QueryRef, opts ...grpc.CallOption) (*Empty, error)
 	// Read streams a task's result, for a client that cannot reach the worker.
@@ -239,6 +245,10 @@ type WorkerClient interface {
 	Summarize(ctx context.Context, in *SummaryRequest, opts ...grpc.CallOption) (*Summary, error)
 	// Flush drops a table from the caches.
 	Flush(ctx context.Context, in *TableRef, opts ...grpc.CallOption) (*Empty, error)
+	// Kept returns the size of the result that is kept under a key, and fails if there is none.
+	Kept(ctx context.Context, in *ResultRef, opts ...grpc.CallOption) (*Report, error)
+	// Reading lists the files that results which have not been read to their end may need.
+	Reading(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Paths, error)
 	Status(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*NodeStatus, error)
 }
 
@@ -279,6 +289,19 @@ func (c *workerClient) Start(ctx context.Context, in *Task, opts ...grpc.CallOpt
 	return out, nil
 }
 
+func (c *workerClient) Ingest(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[Frame, Report], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Worker_ServiceDesc.Streams[1], Worker_Ingest_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[Frame, Report]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Worker_IngestClient = grpc.ClientStreamingClient[Frame, Report]
+
 func (c *workerClient) Release(ctx context.Context, in *QueryRef, opts ...grpc.CallOption) (*Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Empty)
@@ -291,7 +314,7 @@ func (c *workerClient) Release(ctx context.Context, in *QueryRef, opts ...grpc.C
 
 func (c *workerClient) Read(ctx context.Context, in *TaskRef, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Frame], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Worker_ServiceDesc.Streams[1], Worker_Read_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Worker_ServiceDesc.Streams[2], Worker_Read_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -348,6 +371,26 @@ func (c *workerClient) Flush(ctx context.Context, in *TableRef, opts ...grpc.Cal
 	return out, nil
 }
 
+func (c *workerClient) Kept(ctx context.Context, in *ResultRef, opts ...grpc.CallOption) (*Report, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Report)
+	err := c.cc.Invoke(ctx, Worker_Kept_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *workerClient) Reading(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Paths, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Paths)
+	err := c.cc.Invoke(ctx, Worker_Reading_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *workerClient) Status(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*NodeStatus, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(NodeStatus)
@@ -368,6 +411,9 @@ type WorkerServer interface {
 	// Start begins a task of the last stage. It returns when the worker has the
 	// task's inputs, and so needs no other worker for it.
 	Start(context.Context, *Task) (*Report, error)
+	// Ingest is Run for a task whose one input is rows that the coordinator sends. The
+	// first message is the Task itself, and the frames follow, the schema first.
+	Ingest(grpc.ClientStreamingServer[Frame, Report]) error
 	// Release drops the rows that a query's earlier stages left.
 	Release(context.Context, *QueryRef) (*Empty, error)
 	// Read streams a task's result, for a client that cannot reach the worker.
@@ -380,6 +426,10 @@ type WorkerServer interface {
 	Summarize(context.Context, *SummaryRequest) (*Summary, error)
 	// Flush drops a table from the caches.
 	Flush(context.Context, *TableRef) (*Empty, error)
+	// Kept returns the size of the result that is kept under a key, and fails if there is none.
+	Kept(context.Context, *ResultRef) (*Report, error)
+	// Reading lists the files that results which have not been read to their end may need.
+	Reading(context.Context, *Empty) (*Paths, error)
 	Status(context.Context, *Empty) (*NodeStatus, error)
 	mustEmbedUnimplementedWorkerServer()
 }
@@ -396,6 +446,9 @@ func (UnimplementedWorkerServer) Run(*Task, grpc.ServerStreamingServer[Report]) 
 }
 func (UnimplementedWorkerServer) Start(context.Context, *Task) (*Report, error) {
 	return nil, status.Error(codes.Unimplemented, "method Start not implemented")
+}
+func (UnimplementedWorkerServer) Ingest(grpc.ClientStreamingServer[Frame, Report]) error {
+	return status.Error(codes.Unimplemented, "method Ingest not implemented")
 }
 func (UnimplementedWorkerServer) Release(context.Context, *QueryRef) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Release not implemented")
@@ -414,6 +467,12 @@ func (UnimplementedWorkerServer) Summarize(context.Context, *SummaryRequest) (*S
 }
 func (UnimplementedWorkerServer) Flush(context.Context, *TableRef) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Flush not implemented")
+}
+func (UnimplementedWorkerServer) Kept(context.Context, *ResultRef) (*Report, error) {
+	return nil, status.Error(codes.Unimplemented, "method Kept not implemented")
+}
+func (UnimplementedWorkerServer) Reading(context.Context, *Empty) (*Paths, error) {
+	return nil, status.Error(codes.Unimplemented, "method Reading not implemented")
 }
 func (UnimplementedWorkerServer) Status(context.Context, *Empty) (*NodeStatus, error) {
 	return nil, status.Error(codes.Unimplemented, "method Status not implemented")
@@ -467,6 +526,13 @@ func _Worker_Start_Handler(srv interface{}, ctx context.Context, dec func(interf
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _Worker_Ingest_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(WorkerServer).Ingest(&grpc.GenericServerStream[Frame, Report]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Worker_IngestServer = grpc.ClientStreamingServer[Frame, Report]
 
 func _Worker_Release_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(QueryRef)
@@ -569,6 +635,42 @@ func _Worker_Flush_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Worker_Kept_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResultRef)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkerServer).Kept(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Worker_Kept_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkerServer).Kept(ctx, req.(*ResultRef))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Worker_Reading_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkerServer).Reading(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Worker_Reading_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkerServer).Reading(ctx, req.(*Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Worker_Status_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(Empty)
 	if err := dec(in); err != nil {
@@ -619,6 +721,14 @@ var Worker_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Worker_Flush_Handler,
 		},
 		{
+			MethodName: "Kept",
+			Handler:    _Worker_Kept_Handler,
+		},
+		{
+			MethodName: "Reading",
+			Handler:    _Worker_Reading_Handler,
+		},
+		{
 			MethodName: "Status",
 			Handler:    _Worker_Status_Handler,
 		},
@@ -628,6 +738,11 @@ var Worker_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "Run",
 			Handler:       _Worker_Run_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Ingest",
+			Handler:       _Worker_Ingest_Handler,
+			ClientStreams: true,
 		},
 		{
 			StreamName:    "Read",

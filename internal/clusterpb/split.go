@@ -87,5 +87,5 @@ func (s *Scan) AllColumns() []int32 {
 
 // SameRoot reports whether two roots give a kernel the same sandbox, and lead to the same bucket.
 func SameRoot(a, b *Root) bool {
-	return a.Path == b.Path && a.IsFile == b.IsFile && a.Parameters == b.Parameters
+	return a.Path == b.Path && a.IsFile == b.IsFile && a.Parameters == b.Parameters && a.Warehouse == b.Warehouse
 }

@@ -1,16 +1,22 @@
 package connector
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+	"go.yaml.in/yaml/v3"
+
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/format/text"
 	"github.com/roost-sql/roost/internal/sqltext"
+	"github.com/roost-sql/roost/internal/strictyaml"
 )
 
 // Options are what the config says of one table. The zero value is the default.
@@ -32,6 +38,25 @@ type Options struct {
 var Formats = map[string]clusterpb.Format{
 	"parquet": clusterpb.Format_PARQUET, "csv": clusterpb.Format_CSV, "tsv": clusterpb.Format_CSV, "json": clusterpb.Format_JSON,
 	"jsonl": clusterpb.Format_JSON, "arrow": clusterpb.Format_ARROW, "iceberg": clusterpb.Format_ICEBERG,
+}
+
+// ReadOptions decodes and validates a table's.
+func ReadOptions(node *yaml.Node) (Options, error) {
+	var table struct {
+		Options `yaml:",inline"`
+		Quota   string `yaml:"cache_quota"`
+	}
+	if err := strictyaml.Decode(node, &table); err != nil {
+		return Options{}, err
+	}
+	if table.Quota != "" {
+		bytes, err := humanize.ParseBytes(table.Quota)
+		if err != nil {
+			return Options{}, errors.New("cache_quota takes a size, such as 512MB or 10GiB")
+		}
+		table.Options.Quota = max(int64(min(bytes, math.MaxInt64)), 1) // there, 0 is no quota
+	}
+	return table.Options, table.Validate()
 }
 
 // Validate reports the first option that makes no sense.

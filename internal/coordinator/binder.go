@@ -166,3 +166,15 @@ func (b *binder) bind(ctx context.Context, q *query) (*binding, error) {
 	}
 	return bound, nil
 }
+
+// describe returns the names and the types of a query's columns, with some text around it.
+func (b *binder) describe(ctx context.Context, q *query, before, after string) (names, types []string, err error) {
+	standIns := standInsFor(q)
+	if err := b.hold(ctx, standIns); err != nil {
+		return nil, nil, err
+	}
+	defer b.release(standIns)
+	ctx, cancel := withBindTimeout(ctx)
+	defer cancel()
+	return b.kernel.Columns(ctx, q.settings, before+sqlOn(q.template, standIns)+after)
+}

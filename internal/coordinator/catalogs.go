@@ -17,6 +17,7 @@ import (
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/reader"
 	"github.com/roost-sql/roost/internal/storage"
+	"github.com/roost-sql/roost/internal/warehouse"
 )
 
 // A Lake is where the tables are.
@@ -81,7 +82,7 @@ func (l Lake) configured() (map[string][]connector.Configured, error) {
 // metadataBytes bounds the summaries and Iceberg metadata on a coordinator's disk.
 const metadataBytes = 2 << 30
 
-func (c *Coordinator) openCatalogs(roots map[string]*clusterpb.Root) (err error) {
+func (c *Coordinator) openCatalogs(ctx context.Context, roots map[string]*clusterpb.Root) (err error) {
 	lake := c.options.Lake
 	configured, err := lake.configured()
 	if err != nil {
@@ -95,10 +96,24 @@ func (c *Coordinator) openCatalogs(roots map[string]*clusterpb.Root) (err error)
 	}
 	r := reader.New(reader.Options{Stores: c.stores, Bytes: c.metadata, Kernel: c.kernel, Threads: 1, Traffic: &c.traffic})
 	icebergs := iceberg.New(r)
-	c.catalogs.Add(catalog.Default, files.New(files.Config{
+	sources := files.New(files.Config{
 		DefaultSchema: catalog.DefaultSchema, Sources: lake.Sources, Configured: configured[catalog.Default], Roots: roots,
 		SplitBytes: c.options.SplitBytes, Reader: r, Delegate: c.scheduler.Summarize, Iceberg: icebergs,
-	}))
+	})
+	c.catalogs.Add(catalog.Default, sources)
+	c.warehouse, err = warehouse.Open(ctx, warehouse.Options{
+		Catalog: c.options.Catalog, Root: c.options.Warehouse.Path, Stores: c.stores, Iceberg: icebergs,
+		External: func(schema, name string, definition *warehouse.Definition) (connector.Table, error) {
+			options, err := optionsOf(definition)
+			return sources.External(schema, name, definition.Location, definition.IsFile, options), err
+		},
+	})
+	if err == nil {
+		c.transactions, err = openTransactions(ctx, c.warehouse)
+	}
+	if err != nil {
+		return err
+	}
 	for name, config := range lake.Icebergs {
 		if _, notTaken := c.catalogs.Named(name); notTaken == nil || name == "" || strings.Contains(name, ".") {
 			return fault.User.Errorf("catalogs: the name %q is taken, empty or has a dot", name)

@@ -1,7 +1,7 @@
 // Package coordinator takes a statement from its text to tasks running on
 // workers: it parses, resolves names, pins snapshots, binds, plans and
-// schedules. It knows nothing of Flight, and holds no state that a client would
-// miss after a restart.
+// schedules, and it commits what they write. It knows nothing of Flight. Open
+// transactions are all that a client would miss after a restart.
 package coordinator
 
 import (
@@ -29,6 +29,7 @@ import (
 	"github.com/roost-sql/roost/internal/release"
 	"github.com/roost-sql/roost/internal/stats"
 	"github.com/roost-sql/roost/internal/storage"
+	"github.com/roost-sql/roost/internal/warehouse"
 	"github.com/roost-sql/roost/internal/wire"
 	"github.com/roost-sql/roost/scheduler"
 )
@@ -43,6 +44,11 @@ type Options struct {
 	MaxQueryTime time.Duration
 	// WorkerTimeout is how long a silent worker stays in the cluster. The default is cluster.HeartbeatTimeout.
 	WorkerTimeout time.Duration
+	// Warehouse is where tables are created, and Catalog the database that lists them.
+	Warehouse *clusterpb.Root
+	Catalog   string
+	// Retention is as in warehouse.Sweep.
+	Retention time.Duration
 	// StatisticsDir keeps what ANALYZE finds.
 	StatisticsDir string
 	// MetadataDir is a cache folder that is the coordinator's alone.
@@ -72,6 +78,13 @@ type Coordinator struct {
 	// starting has, by etag, the *turn of the query that is starting.
 	starting sync.Map
 	analyses *stats.Store
+	// earlier has recent queries by the snapshots that they read.
+	earlier *cache.Memory[string, []*earlier]
+
+	warehouse    *warehouse.Warehouse
+	transactions *transactions
+	changing     warehouse.Locks
+	housekeeper  housekeeper
 
 	relayedBytes atomic.Int64
 	traffic      reader.Traffic
@@ -104,6 +117,7 @@ func New(ctx context.Context, options Options) (*Coordinator, error) {
 	for _, location := range slices.Sorted(maps.Keys(roots)) {
 		settings.Roots = append(settings.Roots, roots[location])
 	}
+	settings.Roots = append(settings.Roots, options.Warehouse)
 	dirs, paths := storage.Sandbox(settings.Roots)
 	dirs = append(dirs, options.MetadataDir, storage.EscapeGlob(options.MetadataDir))
 	// One thread means none of its own: each statement runs on its caller's.
@@ -122,17 +136,23 @@ func New(ctx context.Context, options Options) (*Coordinator, error) {
 		plans:      cache.NewMemory[planKey, *planner.Plan](128 << 20),
 		verdicts:   cache.NewMemory[question, verdict](32 << 20),
 		repeats:    cache.NewSegmented[repeatKey, *identity](64<<20, nil),
+		earlier:    cache.NewMemory[string, []*earlier](64 << 20),
 		analyses:   stats.NewStore(options.StatisticsDir),
 	}
-	if err := c.openCatalogs(roots); err != nil {
+	if err := c.openCatalogs(ctx, roots); err != nil {
 		c.Close()
 		return nil, err
 	}
+	c.keepHouse()
 	return c, nil
 }
 
 // Close hangs up on the workers.
 func (c *Coordinator) Close() {
+	c.housekeeper.close()
+	if c.warehouse != nil {
+		c.warehouse.Close()
+	}
 	c.scheduler.Close()
 	c.catalogs.Close()
 	if c.stores != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/planner"
 	"github.com/roost-sql/roost/internal/sqltree"
+	"github.com/roost-sql/roost/internal/warehouse"
 	"github.com/roost-sql/roost/scheduler"
 )
 
@@ -28,9 +29,11 @@ type Request struct {
 	// Values are for the parameters. They go by name if all have the name of one,
 	// and otherwise by position.
 	Values []sqltree.Item
+	// Batch, if set, stands for Values. It is only for a statement that changes things.
+	Batch *Batch
 	// OneEndpoint is for clients that read only the first.
 	OneEndpoint bool
-	// ForEffect runs a command, such as CALL, and returns no rows. It refuses a query.
+	// ForEffect runs a change or a command, such as CALL, and returns no rows. It refuses a query.
 	ForEffect bool
 	// NoCache computes all of the result anew, and keeps none of it.
 	NoCache bool
@@ -40,6 +43,10 @@ type Request struct {
 
 // A Result is a query that has begun. Its rows are those of all its endpoints.
 type Result struct {
+	// Update is set, and nothing else but Count, for a statement that changed things and has no RETURNING.
+	Update bool
+	Count  int64
+
 	QueryID string
 	// ETag is the same for two results only if they are. With NotModified the
 	// client has this one, and there are no endpoints.
@@ -67,15 +74,26 @@ func (c *Coordinator) Execute(ctx context.Context, request Request) (*Result, er
 		return nil, err
 	}
 	call := invocation{statement: s, session: request.Session.WithDefaults(), oneEndpoint: request.OneEndpoint, reuse: !request.NoCache, began: time.Now()}
-	if call.values, err = s.match(request.Values); err != nil {
+	if request.Batch == nil {
+		call.values, err = s.match(request.Values)
+	} else if s.write == nil || s.write.Target() == nil {
+		err = fault.User.Errorf("this statement takes one row of parameters at a time")
+	}
+	if err != nil {
 		return nil, err
+	} else if s.write != nil {
+		return c.executeWrite(ctx, request, call)
 	}
 	if s.command == nil && request.ForEffect {
 		return nil, fault.User.Errorf("this statement is a query, so it must be run as one and not as an update")
 	}
 	// A file that changed before any row left costs only another attempt, on a new listing.
 	for attempt := 1; ; attempt++ {
-		result, err := c.attempt(ctx, request, call)
+		var result *Result
+		err := c.read(ctx, call, func(call invocation) (err error) {
+			result, err = c.attempt(ctx, request, call)
+			return err
+		})
 		if fault.ClassOf(err) != fault.Conflict || attempt == maxAttempts || errors.Is(err, errUnsettled) {
 			return result, err
 		}
@@ -85,19 +103,31 @@ func (c *Coordinator) Execute(ctx context.Context, request Request) (*Result, er
 
 const maxAttempts = 3
 
-func (c *Coordinator) attempt(ctx context.Context, request Request, call invocation) (_ *Result, err error) {
-	call.lookup = c.lookup(ctx, call.session)
+// read gives do a view of the catalog, as the session's transaction has it if there is one.
+func (c *Coordinator) read(ctx context.Context, call invocation, do func(invocation) error) (err error) {
+	within, release, err := c.transactions.enter(ctx, call.session)
+	if err != nil {
+		return err
+	}
+	txn := c.warehouse.Begin(ctx, within.txn())
+	release()
+	defer txn.End()
+	call.see(ctx, c.catalogs, txn)
 	defer func() {
 		if call.lookup.Close(); fault.ClassOf(err) == fault.Conflict {
 			call.lookup.DoubtAll()
 		}
 	}()
+	return do(call)
+}
+
+func (c *Coordinator) attempt(ctx context.Context, request Request, call invocation) (*Result, error) {
 	if call.command == nil {
 		return c.answerAhead(ctx, request, call)
 	}
 	rows, err := call.command.run(c, ctx, call)
 	if err != nil || request.ForEffect {
-		return nil, err
+		return &Result{Update: true}, err
 	}
 	call.began = time.Now() // the work is done, whatever it took
 	return c.start(ctx, fixed(sqltree.Rows(call.command.columns, rows)), call)
@@ -124,7 +154,7 @@ func (c *Coordinator) answerAhead(ctx context.Context, request Request, call inv
 		confirmed = holds()
 	}()
 	early := call
-	early.lookup, early.values = hasty, maps.Clone(call.values)
+	early.lookup, early.values, early.views = hasty, maps.Clone(call.values), map[viewKey]*query{}
 	result, err := c.answer(hastyCtx, request, early)
 	if <-checked; confirmed {
 		if fault.ClassOf(err) == fault.Conflict {
@@ -143,8 +173,10 @@ func (c *Coordinator) abandon(result *Result) {
 	}
 }
 
-func (c *Coordinator) lookup(ctx context.Context, session Session) *catalog.Lookup {
-	return c.catalogs.Lookup(ctx, catalog.Place{Catalog: session.Catalog, Schema: session.Schema})
+// see gives the invocation a new lookup, which its caller must close.
+func (call *invocation) see(ctx context.Context, catalogs *catalog.Catalogs, txn *warehouse.Txn) {
+	call.txn, call.views = txn, map[viewKey]*query{}
+	call.lookup = catalogs.Lookup(ctx, catalog.Place{Catalog: call.session.Catalog, Schema: call.session.Schema}, txn)
 }
 
 // An invocation is one run of a statement.
@@ -154,9 +186,14 @@ type invocation struct {
 	lookup      *catalog.Lookup
 	values      map[string]sqltree.Expr
 	oneEndpoint bool
+	txn         *warehouse.Txn
+	given       snapshotsByNode
+	// views has those that have been expanded, and within those that are being.
+	views  map[viewKey]*query
+	within []string
 	// describes is for one that is prepared, and will not run.
 	describes bool
-	// reuse allows fragments, and resultKey, if set, is what to keep the result under.
+	// reuse allows fragments and stored rows, and resultKey, if set, is what to keep the result under.
 	reuse     bool
 	resultKey string
 	began     time.Time
@@ -175,6 +212,10 @@ func (c *Coordinator) startBound(ctx context.Context, resolved *query, bound *bi
 	if err != nil {
 		return nil, err
 	}
+	return c.startWork(ctx, plan, q)
+}
+
+func (c *Coordinator) startWork(ctx context.Context, plan *planner.Plan, q scheduler.Query) (*Result, error) {
 	placements, err := c.scheduler.Start(ctx, q)
 	if err != nil {
 		return nil, err

@@ -3,11 +3,13 @@ package coordinator
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/planner"
 	"github.com/roost-sql/roost/internal/sqltree"
 	"github.com/roost-sql/roost/internal/stage"
 	"github.com/roost-sql/roost/scheduler"
@@ -26,16 +28,38 @@ func rowsOfLines(lines []string) [][]sqltree.Expr {
 	return rows
 }
 
+// planShown plans a query as it would run if its own result were not cached, and names the stored rows that it reads.
+func (c *Coordinator) planShown(ctx context.Context, call invocation) (plan *planner.Plan, work scheduler.Query, uses []string, err error) {
+	q, bound, err := c.bindWith(ctx, call.query, call)
+	if err != nil {
+		return nil, work, nil, err
+	}
+	call.resultKey = c.identify(ctx, q, bound, call.session).etag
+	plan, use := c.fromEarlier(ctx, q, bound, call)
+	if call.resultKey = ""; plan != nil {
+		var workers []scheduler.Member
+		workers, err = c.scheduler.Await(ctx)
+		q, work = q.using(use), c.work(plan, workers, q, bound, call)
+	} else {
+		q, bound = c.ontoViews(ctx, q, bound, call)
+		plan, work, err = c.planBound(ctx, q, bound, call)
+	}
+	for _, use := range q.uses {
+		uses = append(uses, "Uses "+use)
+	}
+	return plan, work, uses, err
+}
+
 func (c *Coordinator) explain(ctx context.Context, call invocation) ([][]sqltree.Expr, error) {
-	plan, _, err := c.plan(ctx, call.query, call)
+	plan, _, uses, err := c.planShown(ctx, call)
 	if err != nil {
 		return nil, err
 	}
-	return rowsOfLines(plan.Explain(nil)), nil
+	return rowsOfLines(slices.Insert(plan.Explain(nil), 1, uses...)), nil
 }
 
 func (c *Coordinator) explainAnalyze(ctx context.Context, call invocation) ([][]sqltree.Expr, error) {
-	plan, q, err := c.plan(ctx, call.query, call)
+	plan, q, uses, err := c.planShown(ctx, call)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +70,7 @@ func (c *Coordinator) explainAnalyze(ctx context.Context, call invocation) ([][]
 	}
 	total := fmt.Sprintf("Planned in %s and run in %s", duration(planned.Sub(call.began).Microseconds()), duration(time.Since(planned).Microseconds()))
 	lines := plan.Explain(func(s *stage.Stage) []string { return describeRun(s, reports[s.Number-1]) })
-	return rowsOfLines(append(lines, total)), nil
+	return rowsOfLines(append(slices.Insert(lines, 1, uses...), total)), nil
 }
 
 func duration(micros int64) string { return fmt.Sprintf("%.1f ms", float64(micros)/1000) }

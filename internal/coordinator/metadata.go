@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -14,35 +15,56 @@ import (
 // Catalogs lists the catalogs.
 func (c *Coordinator) Catalogs() []string { return c.catalogs.Names() }
 
-// Schemas lists those of a catalog that Catalogs returned.
-func (c *Coordinator) Schemas(ctx context.Context, catalogName string) ([]string, error) {
-	return c.catalogs.Schemas(ctx, catalogName)
+func (c *Coordinator) browse(ctx context.Context, session Session, do func(invocation) error) error {
+	return c.read(ctx, invocation{statement: &statement{}, session: session.WithDefaults()}, do)
 }
 
-// TableNames lists a schema's tables.
-func (c *Coordinator) TableNames(ctx context.Context, place catalog.Place) ([]string, error) {
-	tables, err := c.catalogs.Tables(ctx, place)
-	names := make([]string, len(tables))
-	for i, table := range tables {
-		names[i] = table.Name()
-	}
-	return slices.Compact(names), err
+// Schemas lists those of a catalog that Catalogs returned.
+func (c *Coordinator) Schemas(ctx context.Context, session Session, catalogName string) (names []string, err error) {
+	err = c.browse(ctx, session, func(call invocation) (err error) {
+		names, err = call.lookup.Schemas(catalogName)
+		return err
+	})
+	return names, err
+}
+
+// A Listed table has one of TableTypes.
+type Listed struct{ Name, Type string }
+
+// TableTypes returns those that a table can have, in order.
+func TableTypes() []string { return []string{"MATERIALIZED VIEW", "TABLE", "VIEW"} }
+
+// Tables lists a schema's.
+func (c *Coordinator) Tables(ctx context.Context, session Session, place catalog.Place) (listed []Listed, err error) {
+	err = c.browse(ctx, session, func(call invocation) error {
+		tables, err := call.lookup.Tables(place)
+		for _, table := range tables {
+			if listed = append(listed, Listed{table.Name(), "TABLE"}); asView(table) != nil {
+				listed[len(listed)-1].Type = strings.ToUpper(string(asView(table).Kind()))
+			}
+		}
+		return err
+	})
+	return slices.Compact(listed), err
 }
 
 // TableSchema returns the schema of SELECT * on a table, and each column's SQL type.
-func (c *Coordinator) TableSchema(ctx context.Context, session Session, place catalog.Place, table string) (*arrow.Schema, []string, error) {
-	call := invocation{statement: &statement{}, session: session.WithDefaults()}
-	call.lookup = c.lookup(ctx, call.session)
-	defer call.lookup.Close()
-	q, bound, err := c.bind(ctx, fixed(sqltree.SelectAll(&sqltree.Table{Path: []string{place.Catalog, place.Schema, table}})), call)
-	if err != nil {
-		return nil, nil, err
-	}
-	var types []string
-	for _, column := range q.snapshots[0].Scan.Columns {
-		types = append(types, column.Type)
-	}
-	return bound.Schema, types, nil
+func (c *Coordinator) TableSchema(ctx context.Context, session Session, place catalog.Place, table string) (schema *arrow.Schema, types []string, err error) {
+	err = c.browse(ctx, session, func(call invocation) error {
+		q, bound, err := c.bind(ctx, fixed(sqltree.SelectAll(&sqltree.Table{Path: []string{place.Catalog, place.Schema, table}})), call)
+		if err != nil {
+			return err
+		}
+		if schema = bound.Schema; len(call.views) > 0 {
+			_, types, err = c.binder.describe(ctx, q, "", "")
+			return err
+		}
+		for _, column := range q.snapshots[0].Scan.Columns {
+			types = append(types, column.Type)
+		}
+		return nil
+	})
+	return schema, types, err
 }
 
 // Keywords lists the words that must be quoted to be used as names.

@@ -36,14 +36,10 @@ func (c *Coordinator) planBound(ctx context.Context, q *query, bound *binding, c
 	}
 	reuses := call.reuse && q.deterministic()
 	var snapshots, versions strings.Builder
-	var locations []string
-	unchecked := false
 	for slot, snapshot := range q.snapshots {
 		// By address, not by id: a snapshot with files too young to trust is new each time.
 		fmt.Fprintf(&snapshots, "%q %p ", q.tables[slot], snapshot)
 		fmt.Fprintf(&versions, "%q ", snapshot.ID)
-		locations = append(locations, q.tables[slot].Location())
-		unchecked = unchecked || q.tables[slot].Options().Unchecked()
 	}
 	key := planKey{bound, snapshots.String(), c.analyses.Version(), len(workers), call.oneEndpoint, reuses}
 	plan, known := c.plans.Get(key)
@@ -63,11 +59,19 @@ func (c *Coordinator) planBound(ctx context.Context, q *query, bound *binding, c
 			c.plans.Put(key, plan, sizeOf(plan, q))
 		}
 	}
-	return plan, scheduler.Query{
+	return plan, c.work(plan, workers, q, bound, call), nil
+}
+
+func (c *Coordinator) work(plan *planner.Plan, workers []scheduler.Member, q *query, bound *binding, call invocation) scheduler.Query {
+	work := scheduler.Query{
 		Stages: plan.Stages, Workers: workers, Schema: bound.schemaBytes, User: call.session.User,
 		TimeZone: call.session.TimeZone, Context: q.settings.Context, Began: call.began, Limit: c.options.MaxQueryTime,
-		Tables: locations, Unchecked: unchecked, Reuses: reuses, ResultKey: call.resultKey,
-	}, nil
+		Reuses: call.reuse && q.deterministic(), ResultKey: call.resultKey,
+	}
+	for _, table := range q.tables {
+		work.Tables, work.Unchecked = append(work.Tables, table.Location()), work.Unchecked || table.Options().Unchecked()
+	}
+	return work
 }
 
 // sizeOf is about the memory that a plan keeps alive: its operators, and its snapshots.

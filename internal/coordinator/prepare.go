@@ -11,6 +11,7 @@ import (
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqltree"
+	"github.com/roost-sql/roost/internal/sqlwrite"
 )
 
 // A Prepared describes a statement without running it.
@@ -18,17 +19,32 @@ type Prepared struct {
 	// Result may have other types than an execution has, if they depend on parameters.
 	Result     *arrow.Schema
 	Parameters *arrow.Schema
+	// Update is for a statement that changes things and returns no rows.
+	Update bool
 }
 
 // Prepare checks a statement and describes it.
-func (c *Coordinator) Prepare(ctx context.Context, session Session, text Statement) (*Prepared, error) {
+func (c *Coordinator) Prepare(ctx context.Context, session Session, text Statement) (prepared *Prepared, err error) {
 	s, err := c.parse(ctx, text)
 	if err != nil {
 		return nil, err
 	}
-	call := invocation{statement: s, session: session.WithDefaults(), describes: true}
-	call.lookup = c.lookup(ctx, call.session)
-	defer call.lookup.Close()
+	if _, isControl := s.write.(*sqlwrite.Control); isControl {
+		session.ID, session.Transaction = "", "" // one that is lost can still be rolled back
+	}
+	err = c.read(ctx, invocation{statement: s, session: session.WithDefaults(), describes: true}, func(call invocation) (err error) {
+		if s.write != nil {
+			prepared, err = c.prepareWrite(ctx, call)
+		} else {
+			prepared, err = c.prepareQuery(ctx, call)
+		}
+		return err
+	})
+	return prepared, err
+}
+
+func (c *Coordinator) prepareQuery(ctx context.Context, call invocation) (_ *Prepared, err error) {
+	s := call.statement
 	prepared := &Prepared{Parameters: parameterSchema(s.parameters, make([]arrow.DataType, len(s.parameters)))}
 	if len(s.parameters) > 0 && (s.command == nil || s.aboutQuery) {
 		if prepared, err = c.prepareWithParameters(ctx, call); err != nil || s.command == nil {
@@ -82,7 +98,7 @@ func (c *Coordinator) prepareWithParameters(ctx context.Context, call invocation
 		// JDBC takes a statement with no columns for an update.
 		result = arrow.NewSchema([]arrow.Field{{Name: "unknown", Type: arrow.Null, Nullable: true}}, nil)
 	}
-	return &Prepared{result, parameterSchema(s.parameters, types)}, nil
+	return &Prepared{Result: result, Parameters: parameterSchema(s.parameters, types)}, nil
 }
 
 // probe binds a statement with some of its values. A type that stays open is nil.

@@ -63,7 +63,12 @@ func findProcedure(call *sqltree.Call) (_ *command, argument sqltree.Expr, err e
 }
 
 // tableOf returns the table that a command was given.
-func (c *Coordinator) tableOf(ctx context.Context, call invocation) (catalog.Table, error) {
+func (c *Coordinator) tableOf(ctx context.Context, call invocation) (table catalog.Table, err error) {
+	defer func() {
+		if r := asView(table); err == nil && r != nil && !r.IsStored() {
+			err = fault.User.Errorf("%s is a view, which has no rows of its own", table)
+		}
+	}()
 	if call.table != nil {
 		return call.lookup.Table(call.table)
 	}
@@ -98,26 +103,26 @@ func (c *Coordinator) warm(ctx context.Context, call invocation) ([][]sqltree.Ex
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := c.settledSnapshot(ctx, table, call)
+	snapshot, err := call.lookup.Pin(table)
+	if err == nil {
+		snapshot, err = c.settled(ctx, table, snapshot, func(*clusterpb.Split) bool { return true })
+	}
 	if err != nil {
 		return nil, err
 	}
-	var rows int64
-	for _, split := range snapshot.Scan.Splits {
-		rows += split.Rows
-	}
-	summary := []sqltree.Expr{sqltree.String(table.String()), sqltree.Int(int64(len(snapshot.Scan.Splits))), sqltree.Int(rows)}
+	summary := []sqltree.Expr{sqltree.String(table.String()), sqltree.Int(int64(len(snapshot.Scan.Splits))), sqltree.Int(snapshot.Rows())}
 	return [][]sqltree.Expr{summary}, c.scheduler.Warm(ctx, snapshot, snapshot.Scan.TableBytes() <= c.options.Limits.BroadcastBytes)
 }
 
 var errUnsettled = errors.New("cannot be cached yet: it keeps changing, or is dated by a clock ahead of this one")
 
-func (c *Coordinator) settledSnapshot(ctx context.Context, table catalog.Table, call invocation) (*connector.Snapshot, error) {
-	snapshot, err := call.lookup.Pin(table)
+// settled returns the wanted splits of the first snapshot, from this one on, in which all of those can be trusted.
+func (c *Coordinator) settled(ctx context.Context, table catalog.Table, snapshot *connector.Snapshot, wanted func(*clusterpb.Split) bool) (_ *connector.Snapshot, err error) {
 	for deadline := time.Now().Add(settleWait); ; snapshot, err = c.catalogs.Snapshot(ctx, table) {
 		if err != nil {
 			return nil, err
 		}
+		snapshot = snapshot.Only(wanted)
 		young := slices.IndexFunc(snapshot.Scan.Splits, func(s *clusterpb.Split) bool { return !s.Settled })
 		if young < 0 {
 			return snapshot, nil

@@ -2,12 +2,11 @@ package coordinator
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/roost-sql/roost/internal/catalog"
-	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
@@ -23,9 +22,48 @@ type query struct {
 	tables    []catalog.Table       // by slot
 	snapshots []*connector.Snapshot // by slot
 	settings  kernel.Settings
-	// lookups are all that resolving took from the catalog, unless it listed tables too.
-	lookups     []namedTable
-	listsTables bool
+	// lookups are all that resolving took from the catalog, unless it is unrepeatable.
+	lookups []namedTable
+	// unrepeatable says that the same lookups may give another query.
+	unrepeatable bool
+	// uses names the stored rows that stand for some of its work.
+	uses []string
+}
+
+// A pinned table is some snapshot of it.
+type pinned struct {
+	table    catalog.Table
+	snapshot *connector.Snapshot
+}
+
+// snapshotsByNode has tables that are not looked up.
+type snapshotsByNode map[*sqltree.Table]pinned
+
+// slotOf adds a slot if there is none for these rows. A nil snapshot is the one that the lookup will give.
+func (q *query) slotOf(p pinned) int {
+	for slot, table := range q.tables {
+		if snapshot := q.snapshots[slot]; table.Key() == p.table.Key() && (snapshot == p.snapshot || snapshot != nil && p.snapshot != nil && snapshot.ID == p.snapshot.ID) {
+			return slot
+		}
+	}
+	q.tables, q.snapshots = append(slices.Clip(q.tables), p.table), append(slices.Clip(q.snapshots), p.snapshot)
+	return len(q.tables) - 1
+}
+
+// using returns a copy of q that is to read some stored rows.
+func (q *query) using(use string) *query {
+	other := *q
+	other.uses = append(slices.Clip(q.uses), use)
+	return &other
+}
+
+// with returns q as another tree over its slots, without those that are of no more use.
+func (q *query) with(tree *sqltree.Query) *query {
+	other := *q
+	other.tables, other.snapshots = nil, nil
+	tree = sqltree.Renumber(tree, func(slot int) int { return other.slotOf(pinned{q.tables[slot], q.snapshots[slot]}) })
+	other.Resolved, other.template = q.Resolved.With(tree), sqltree.Print(tree)
+	return &other
 }
 
 // A source gives a query's tree. That of a Substrait plan depends on its tables' columns.
@@ -36,11 +74,9 @@ func fixed(tree *sqltree.Query) source {
 }
 
 func (c *Coordinator) resolve(ctx context.Context, from source, call invocation) (*query, error) {
-	session, values := call.session, call.values
-	n := &names{Coordinator: c, ctx: ctx, lookup: call.lookup, describes: call.describes, settings: kernel.Settings{
-		TimeZone: session.TimeZone, SignedOnly: session.SignedOnly,
-		Context: &clusterpb.Context{UnixMicros: time.Now().UnixMicro(), User: session.User, Catalog: session.Catalog, Schema: session.Schema},
-	}}
+	n := &names{Coordinator: c, ctx: ctx, invocation: call, q: &query{settings: kernel.Settings{
+		TimeZone: call.session.TimeZone, SignedOnly: call.session.SignedOnly, Context: call.session.context(),
+	}}}
 	for _, path := range call.mentioned {
 		n.lookup.Expect(path)
 	}
@@ -48,45 +84,48 @@ func (c *Coordinator) resolve(ctx context.Context, from source, call invocation)
 	if err != nil {
 		return nil, err
 	}
-	resolved, err := planner.Resolve(tree, n, values)
-	if err == nil {
-		err = sqltree.CheckSize(resolved.Query)
+	q := n.q
+	if q.Resolved, err = planner.Resolve(tree, n, call.values); err == nil {
+		err = sqltree.CheckSize(q.Query)
 	}
 	if err != nil {
 		return nil, err
 	}
-	q := &query{Resolved: resolved, tables: n.tables, template: sqltree.Print(resolved.Query)}
-	if q.settings = n.settings; !resolved.ReadsContext {
+	if !q.ReadsContext {
 		q.settings.Context = nil
 	}
-	for _, table := range n.tables {
-		snapshot, err := n.lookup.Pin(table)
-		if err != nil {
-			return nil, err
+	for slot := 0; slot < len(q.tables) && err == nil; slot++ {
+		if q.snapshots[slot] == nil {
+			q.snapshots[slot], err = n.lookup.Pin(q.tables[slot])
 		}
-		q.snapshots = append(q.snapshots, snapshot)
 	}
-	q.listsTables = n.listed
-	for _, looked := range n.lookups {
+	if err != nil {
+		return nil, err
+	}
+	for _, looked := range n.found {
 		snapshot, err := n.lookup.Pin(looked.table)
 		if err != nil {
 			return nil, err
 		}
-		q.lookups = append(q.lookups, namedTable{looked.path, looked.table.At, looked.table.Location(), snapshot.ID})
+		q.lookups = append(q.lookups, namedTable{n.lookup.Current(), looked.path, looked.table.At, looked.table.Location(), snapshot.ID})
 	}
+	if len(n.embedded) > 0 { // a table that a view reads too has had two slots
+		return q.with(q.Query), nil
+	}
+	q.template = sqltree.Print(q.Query)
 	return q, nil
 }
 
 // names implements planner.Names for one query.
 type names struct {
 	*Coordinator
-	ctx       context.Context
-	settings  kernel.Settings
-	lookup    *catalog.Lookup
-	tables    []catalog.Table // by slot
-	lookups   []lookedUp
-	listed    bool
-	describes bool
+	invocation
+	ctx context.Context
+	// q is what is known so far.
+	q     *query
+	found []lookedUp
+	// embedded has each view's query, in the slots of q.
+	embedded map[*query]*planner.Resolved
 }
 
 type lookedUp struct {
@@ -95,12 +134,12 @@ type lookedUp struct {
 }
 
 func (n *names) find(path []string, at connector.Moment) (catalog.Table, error) {
-	if i := slices.IndexFunc(n.lookups, func(l lookedUp) bool { return slices.Equal(l.path, path) && l.table.At == at }); i >= 0 {
-		return n.lookups[i].table, nil
+	if i := slices.IndexFunc(n.found, func(l lookedUp) bool { return slices.Equal(l.path, path) && l.table.At == at }); i >= 0 {
+		return n.found[i].table, nil
 	}
 	table, err := n.lookup.Table(path)
 	if table.At = at; err == nil {
-		n.lookups = append(n.lookups, lookedUp{path, table})
+		n.found = append(n.found, lookedUp{path, table})
 		n.lookup.Begin(table)
 	}
 	return table, err
@@ -112,6 +151,10 @@ func (n *names) describe(path []string) (substrait.Table, error) {
 	if err != nil {
 		return substrait.Table{}, err
 	}
+	if r := asView(table); r != nil {
+		columns, err := n.columnsOfView(n.ctx, r, n.invocation)
+		return substrait.Table{Path: table.Path(), Columns: columns, Largest: func(int) float64 { return math.Inf(1) }}, err
+	}
 	snapshot, err := n.lookup.Pin(table)
 	if err != nil {
 		return substrait.Table{}, err
@@ -120,19 +163,44 @@ func (n *names) describe(path []string) (substrait.Table, error) {
 }
 
 func (n *names) Table(name *sqltree.Table) (planner.Table, error) {
-	at, err := n.moment(name)
-	if err != nil {
-		return planner.Table{}, err
+	p, isGiven := n.given[name]
+	if !isGiven {
+		at, err := n.moment(name)
+		if err == nil {
+			p.table, err = n.find(name.Path, at)
+		}
+		if err != nil {
+			return planner.Table{}, err
+		}
 	}
-	table, err := n.find(name.Path, at)
-	if err != nil {
-		return planner.Table{}, err
+	found := planner.Table{Catalog: p.table.Catalog, Schema: p.table.Schema(), Name: p.table.Name()}
+	r := asView(p.table)
+	if r == nil || isGiven || name.At != nil { // its snapshot refuses AT
+		found.Slot = n.q.slotOf(p)
+		return found, nil
 	}
-	slot := slices.IndexFunc(n.tables, func(t catalog.Table) bool { return t.Key() == table.Key() })
-	if slot < 0 {
-		slot, n.tables = len(n.tables), append(n.tables, table)
+	view, err := n.expand(n.ctx, r, n.invocation)
+	if err == nil {
+		found.View = n.embed(view)
 	}
-	return planner.Table{Slot: slot, Catalog: table.Catalog, Schema: table.Schema(), Name: table.Name()}, nil
+	return found, err
+}
+
+func (n *names) embed(view *query) *planner.Resolved {
+	if n.embedded == nil {
+		n.embedded = map[*query]*planner.Resolved{}
+	}
+	if q := n.q; n.embedded[view] == nil {
+		n.embedded[view] = new(view.Resolved)
+		n.embedded[view].Query = sqltree.Renumber(view.Query, func(slot int) int { return q.slotOf(pinned{view.tables[slot], view.snapshots[slot]}) })
+		for _, looked := range view.lookups {
+			if !slices.ContainsFunc(q.lookups, looked.isLike) {
+				q.lookups = append(q.lookups, looked)
+			}
+		}
+		q.uses, q.unrepeatable = slices.Compact(append(q.uses, view.uses...)), q.unrepeatable || view.unrepeatable
+	}
+	return n.embedded[view]
 }
 
 // moment works out a table's AT. A statement that has no value for it yet is described as of now.
@@ -146,7 +214,7 @@ func (n *names) moment(name *sqltree.Table) (at connector.Moment, err error) {
 	}
 	ctx, cancel := withBindTimeout(n.ctx)
 	defer cancel()
-	rows, err := n.kernel.Rows(ctx, n.settings, sqltree.Print(sqltree.SelectFrom(nil, sqltree.Coalesce(value, sqltree.String("")))).Fill(nil))
+	rows, err := n.kernel.Rows(ctx, n.q.settings, sqltree.Print(sqltree.SelectFrom(nil, sqltree.Coalesce(value, sqltree.String("")))).Fill(nil))
 	switch {
 	case n.describes && (err != nil || len(rows) != 1 || rows[0][0] == ""):
 		return at, nil
@@ -163,12 +231,17 @@ func (n *names) moment(name *sqltree.Table) (at connector.Moment, err error) {
 }
 
 func (n *names) TableNames(schemaPath []string) ([]string, error) {
-	n.listed = true
+	n.q.unrepeatable = true
 	place, err := n.lookup.Schema(schemaPath...)
 	if err != nil {
 		return nil, err
 	}
-	return n.Coordinator.TableNames(n.ctx, place)
+	tables, err := n.lookup.Tables(place)
+	names := make([]string, len(tables))
+	for i, table := range tables {
+		names[i] = table.Name()
+	}
+	return slices.Compact(names), err
 }
 
 func (n *names) ColumnName(expression string) (string, error) {

@@ -31,9 +31,14 @@ type identity struct {
 }
 
 type namedTable struct {
+	from                 catalog.Place
 	path                 []string
 	at                   connector.Moment
 	location, snapshotID string
+}
+
+func (t namedTable) isLike(other namedTable) bool {
+	return t.from == other.from && t.at == other.at && slices.Equal(t.path, other.path)
 }
 
 // A repeatKey is a request as it was sent.
@@ -48,6 +53,7 @@ func repeatKeyOf(text Statement, call invocation) repeatKey {
 	for _, name := range call.parameters {
 		fmt.Fprintf(&values, "%q ", sqltree.Print(call.values[name]).Text)
 	}
+	call.session.ID, call.session.Transaction = "", ""
 	return repeatKey{text, call.session, values.String()}
 }
 
@@ -65,7 +71,7 @@ func (c *Coordinator) answer(ctx context.Context, request Request, call invocati
 		return nil, err
 	}
 	id := c.identify(ctx, q, bound, call.session)
-	if id.etag != "" && !q.listsTables {
+	if id.etag != "" && !q.unrepeatable {
 		c.repeats.Put(key, id, int64(len(key.Text)+len(key.values)+len(id.schema)+256*len(id.tables)))
 	}
 	if id.etag != "" && call.reuse {
@@ -77,11 +83,18 @@ func (c *Coordinator) answer(ctx context.Context, request Request, call invocati
 	if call.reuse {
 		call.resultKey = id.etag
 	}
-	result, err := c.startBound(ctx, q, bound, call)
-	if err == nil && id.etag != "" {
-		result.ETag = id.etag
+	result := c.startOnEarlier(ctx, q, bound, call)
+	if result == nil {
+		rewritten, rebound := c.ontoViews(ctx, q, bound, call)
+		if result, err = c.startBound(ctx, rewritten, rebound, call); err != nil {
+			return nil, err
+		}
 	}
-	return result, err
+	if id.etag != "" {
+		result.ETag = id.etag
+		c.remember(q, bound, call, request.Statement)
+	}
+	return result, nil
 }
 
 // stillHolds looks a query's tables up again. That is all that a repeat costs, so
@@ -89,31 +102,21 @@ func (c *Coordinator) answer(ctx context.Context, request Request, call invocati
 func stillHolds(id *identity, lookup *catalog.Lookup) bool {
 	for _, was := range id.tables {
 		if was.at == (connector.Moment{}) {
-			lookup.Expect(was.path)
+			lookup.In(was.from).Expect(was.path)
 		}
 	}
-	return !slices.ContainsFunc(id.tables, func(was namedTable) bool { return !lookup.Holds(was.path, was.at, was.location, was.snapshotID) })
+	return !slices.ContainsFunc(id.tables, func(was namedTable) bool {
+		return !lookup.In(was.from).Holds(was.path, was.at, was.location, was.snapshotID)
+	})
 }
 
 func (c *Coordinator) identify(ctx context.Context, q *query, bound *binding, session Session) *identity {
 	id := &identity{schema: bound.schemaBytes, ordered: q.Ordered(), tables: q.lookups}
-	columns := make([][]*clusterpb.Column, len(q.snapshots))
-	for slot, snapshot := range q.snapshots {
-		if columns[slot] = snapshot.Scan.Columns; !clusterpb.Settled(snapshot.Scan.Splits) {
-			return id
-		}
-	}
-	if q.ReadsClock || !q.deterministic() {
+	if q.ReadsClock || !q.deterministic() || slices.ContainsFunc(q.snapshots, func(s *connector.Snapshot) bool { return !clusterpb.Settled(s.Scan.Splits) }) {
 		return id
 	}
-	bound.canonical.Do(func() {
-		// It is shared, so it must not depend on this caller staying.
-		ctx, cancel := withBindTimeout(context.WithoutCancel(ctx))
-		defer cancel()
-		bound.canonicalSum = sha256.Sum256([]byte(planner.Canonical(q.Resolved, q.template, columns, c.planningKernel(ctx, q, bound))))
-	})
 	digest := sha256.New()
-	fmt.Fprintf(digest, "%q %q %x %q %t %q", release.Version, kernel.Version(), bound.canonicalSum, id.schema, id.ordered, session.TimeZone)
+	fmt.Fprintf(digest, "%q %q %x %q %t %q", release.Version, kernel.Version(), c.canonical(ctx, q, bound), id.schema, id.ordered, session.TimeZone)
 	if q.ReadsContext {
 		fmt.Fprintf(digest, " %q %q %q", session.User, session.Catalog, session.Schema)
 	}
@@ -122,6 +125,21 @@ func (c *Coordinator) identify(ctx context.Context, q *query, bound *binding, se
 	}
 	id.etag = hex.EncodeToString(digest.Sum(nil)[:20])
 	return id
+}
+
+// canonical is the same for two queries only if they give the same rows from the same slots.
+func (c *Coordinator) canonical(ctx context.Context, q *query, bound *binding) [sha256.Size]byte {
+	bound.canonical.Do(func() {
+		// It is shared, so it must not depend on this caller staying.
+		ctx, cancel := withBindTimeout(context.WithoutCancel(ctx))
+		defer cancel()
+		columns := make([][]*clusterpb.Column, len(q.snapshots))
+		for slot, snapshot := range q.snapshots {
+			columns[slot] = snapshot.Scan.Columns
+		}
+		bound.canonicalSum = sha256.Sum256([]byte(planner.Canonical(q.Resolved, q.template, columns, c.planningKernel(ctx, q, bound))))
+	})
+	return bound.canonicalSum
 }
 
 // deterministic reports whether the query's rows depend on nothing but its tables and what it asks

@@ -3,19 +3,25 @@ package coordinator
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/roost-sql/roost/internal/catalog"
+	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
 )
 
 // A Session is who runs a statement, and what its names and times mean. Clients
-// carry it, so the coordinator keeps none. Empty fields have their defaults.
+// carry it, so the coordinator keeps only open transactions. Empty fields have their defaults.
 type Session struct {
 	User     string `json:"-"`
 	Catalog  string `json:"catalog,omitempty"`
 	Schema   string `json:"schema,omitempty"`
 	TimeZone string `json:"time_zone,omitempty"`
+	// ID is empty for a client that does not carry its session.
+	ID string `json:"id,omitempty"`
+	// Transaction is set for a call that names one. Otherwise it is in the session's, if there is one.
+	Transaction string `json:"-"`
 	// SignedOnly is for a client that would misread unsigned integers.
 	SignedOnly bool `json:"-"`
 }
@@ -25,6 +31,11 @@ func (s Session) WithDefaults() Session {
 	s.Catalog = cmp.Or(s.Catalog, catalog.Default)
 	s.Schema, s.TimeZone = cmp.Or(s.Schema, catalog.DefaultSchema), cmp.Or(s.TimeZone, kernel.DefaultTimeZone)
 	return s
+}
+
+// context fixes the time.
+func (s Session) context() *clusterpb.Context {
+	return &clusterpb.Context{UnixMicros: time.Now().UnixMicro(), User: s.User, Catalog: s.Catalog, Schema: s.Schema}
 }
 
 // Options returns the session's options by name.
@@ -40,11 +51,12 @@ func (c *Coordinator) SetOption(ctx context.Context, s Session, name, value stri
 	case "catalog":
 		s.Catalog, err = c.catalogs.Named(cmp.Or(value, catalog.Default))
 	case "schema":
-		lookup := c.lookup(ctx, s.WithDefaults())
-		defer lookup.Close()
 		var place catalog.Place
 		if value != "" {
-			place, err = lookup.Schema(s.WithDefaults().Catalog, value)
+			err = c.read(ctx, invocation{session: s.WithDefaults()}, func(call invocation) (err error) {
+				place, err = call.lookup.Schema(call.session.Catalog, value)
+				return err
+			})
 		}
 		s.Schema = place.Schema
 	case "time_zone":

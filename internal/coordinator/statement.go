@@ -11,6 +11,7 @@ import (
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqltext"
 	"github.com/roost-sql/roost/internal/sqltree"
+	"github.com/roost-sql/roost/internal/sqlwrite"
 	"github.com/roost-sql/roost/substrait"
 )
 
@@ -20,7 +21,7 @@ type Statement struct {
 	Substrait bool
 }
 
-// A statement is checked text: a query, or a command. It depends on no session
+// A statement is checked text: a query, a command or a write. It depends on no session
 // and no table, so it is shared between all who send that text.
 type statement struct {
 	// query is the statement, or what a command is about.
@@ -28,6 +29,8 @@ type statement struct {
 	parameters []string
 	// mentioned has the names in query that may be those of tables as they are now.
 	mentioned [][]string
+
+	write sqlwrite.Statement
 
 	command *command
 	// A command about a table has its name as written, or the argument of a CALL.
@@ -37,19 +40,30 @@ type statement struct {
 	aboutQuery bool
 }
 
-func (c *Coordinator) parse(ctx context.Context, text Statement) (s *statement, err error) {
+const treeBytesPerTextByte = 32
+
+func (c *Coordinator) parse(ctx context.Context, text Statement) (*statement, error) {
+	return c.parseBy(text, func(s *statement) error {
+		if text.Substrait {
+			return s.setPlan([]byte(text.Text))
+		}
+		return c.parseSQL(ctx, text.Text, s)
+	})
+}
+
+// parseStored is for the query of a view or a default.
+func (c *Coordinator) parseStored(ctx context.Context, sql string) (*statement, error) {
+	return c.parseBy(Statement{Text: sql}, func(s *statement) error { return c.parseQueryOrPlan(ctx, sql, s) })
+}
+
+func (c *Coordinator) parseBy(text Statement, fill func(*statement) error) (*statement, error) {
 	if known, ok := c.statements.Get(text); ok {
 		return known, nil
 	}
-	if s = new(statement); text.Substrait {
-		err = s.setPlan([]byte(text.Text))
-	} else {
-		err = c.parseSQL(ctx, text.Text, s)
-	}
-	if err != nil {
+	s := new(statement)
+	if err := fill(s); err != nil {
 		return nil, err
 	}
-	const treeBytesPerTextByte = 32
 	c.statements.Put(text, s, treeBytesPerTextByte*int64(len(text.Text)))
 	return s, nil
 }
@@ -74,7 +88,13 @@ func (s *statement) setPlan(encoded []byte) error {
 }
 
 func (c *Coordinator) parseSQL(ctx context.Context, sql string, s *statement) (err error) {
-	if rest, ok := afterWords(sql, "EXPLAIN"); ok {
+	if sqlwrite.Is(sql) {
+		if err = kernel.CheckLimits(sql); err == nil {
+			s.write, s.parameters, err = sqlwrite.Parse(sql, func(sql string) (*sqltree.Query, error) { return c.parseQuery(ctx, sql) })
+		}
+	} else if rest, ok := afterWords(sql, "SHOW", "MATERIALIZED", "VIEWS"); ok && strings.Trim(rest, "; \t\r\n") == "" {
+		s.command = showMaterializedCommand
+	} else if rest, ok := afterWords(sql, "EXPLAIN"); ok {
 		s.command = explainCommand
 		if analyzed, ok := afterWords(rest, "ANALYZE"); ok {
 			s.command, rest = explainAnalyzeCommand, analyzed
@@ -174,9 +194,9 @@ func (c *Coordinator) parseCall(ctx context.Context, sql string, s *statement) (
 	switch verb := strings.ToUpper(tokens[0].Text); verb {
 	case "CALL":
 	case "SELECT", "FROM", "PIVOT", "WITH", "(":
-		return fault.User.Errorf("only queries are supported, and a PIVOT must list its values with IN (...)")
+		return fault.User.Errorf("this kind of query is not supported; a PIVOT must list its values with IN (...)")
 	default:
-		return fault.User.Errorf("%s statements are not supported; Roost runs queries, EXPLAIN, ANALYZE, SHOW STATS and CALL", verb)
+		return fault.User.Errorf("%s statements are not supported", verb)
 	}
 	tree, err := c.parseQuery(ctx, "SELECT"+sql[tokens[0].Offset+len("CALL"):])
 	if err != nil {

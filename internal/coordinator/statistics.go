@@ -33,12 +33,14 @@ func (c *Coordinator) analyze(ctx context.Context, call invocation) ([][]sqltree
 	if err != nil {
 		return nil, err
 	}
+	whole := &sqltree.Table{Path: table.Path()}
+	call.given = snapshotsByNode{whole: {table, snapshot}}
 	measures := stats.Measures(snapshot.Scan.Columns)
 	for i, measure := range measures {
 		measures[i] = sqltree.CastTo(measure, "DOUBLE")
 	}
 	call.oneEndpoint = true
-	result, err := c.start(ctx, fixed(sqltree.SelectFrom(&sqltree.Table{Path: table.Path()}, measures...)), call)
+	result, err := c.start(ctx, fixed(sqltree.SelectFrom(whole, measures...)), call)
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,7 @@ const (
 	Internal        Class = iota // a defect in Roost or the kernel
 	User                         // the request is wrong, and will be wrong again
 	NotFound                     // the request names something that does not exist
+	Exists                       // the request would create something that does
 	Unsupported                  // the request is valid, but Roost cannot do it
 	Unauthenticated              // the caller is not known
 	Resources                    // a limit on memory, disk or work was reached
@@ -35,6 +36,7 @@ var codeOf = map[Class]codes.Code{
 	Internal:        codes.Internal,
 	User:            codes.InvalidArgument,
 	NotFound:        codes.NotFound,
+	Exists:          codes.AlreadyExists,
 	Unsupported:     codes.Unimplemented,
 	Unauthenticated: codes.Unauthenticated,
 	Resources:       codes.ResourceExhausted,

@@ -18,8 +18,8 @@ const (
 	MaxNesting        = 100
 )
 
-// checkLimits must pass before the parser sees a user's text.
-func checkLimits(sql string) error {
+// CheckLimits must pass before the parser sees a user's text.
+func CheckLimits(sql string) error {
 	switch {
 	case len(sql) > MaxStatementBytes:
 		return fault.User.Errorf("the statement is longer than %d MiB", MaxStatementBytes>>20)
@@ -40,13 +40,7 @@ func checkLimits(sql string) error {
 func checkNesting(tokens []sqltext.Token) error {
 	depth := 0
 	for _, token := range tokens {
-		switch token.Text {
-		case "(", "[", "{":
-			depth++
-		case ")", "]", "}":
-			depth = max(depth-1, 0)
-		}
-		if depth > MaxNesting {
+		if depth = max(depth+token.Nesting(), 0); depth > MaxNesting {
 			return fault.User.Errorf("the statement nests brackets more than %d deep", MaxNesting)
 		}
 	}

@@ -16,7 +16,7 @@ var ErrNotQuery = errors.New("not a query")
 
 // Parse returns the kernel's syntax tree of sql, as JSON for sqltree.Decode.
 func (k *Kernel) Parse(ctx context.Context, sql string) ([]byte, error) {
-	if err := checkLimits(sql); err != nil {
+	if err := CheckLimits(sql); err != nil {
 		return nil, err
 	}
 	tree, err := k.text(ctx, Settings{}, "SELECT json_serialize_sql($1::VARCHAR, skip_null := true)", sql)

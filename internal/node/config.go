@@ -30,6 +30,7 @@ const (
 	DefaultResultBytes = 4 << 30
 	DefaultSpoolBytes  = 1 << 30
 	DefaultMaxQueued   = 200
+	DefaultRetention   = 24 * time.Hour
 	DefaultDrainTime   = 30 * time.Second
 )
 
@@ -58,6 +59,12 @@ type Config struct {
 	Tables        map[string]connector.Options
 	Icebergs      map[string]iceberg.Config
 	Administrator auth.Administrator
+	// Warehouse is the folder or bucket for the tables that users create. The default is in State.
+	Warehouse string
+	// Retention is for how long what no table has any more stays on disk.
+	Retention time.Duration
+	// Transactions makes a coordinator offer Flight SQL's.
+	Transactions bool
 	// Proxy makes a coordinator name no worker's address to clients.
 	Proxy bool
 	// SplitBytes is where large files are cut.

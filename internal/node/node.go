@@ -21,7 +21,6 @@ import (
 	"github.com/roost-sql/roost/flightsql"
 	"github.com/roost-sql/roost/internal/cluster"
 	"github.com/roost-sql/roost/internal/clusterpb"
-	"github.com/roost-sql/roost/internal/connector/files"
 	"github.com/roost-sql/roost/internal/coordinator"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/state"
@@ -105,7 +104,12 @@ func (n *Node) startCoordinator(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	warehouse, err := n.openWarehouse()
+	if err != nil {
+		return err
+	}
 	c, err := coordinator.New(ctx, coordinator.Options{
+		Warehouse: warehouse, Catalog: filepath.Join(n.dirs.Data, "catalog.db"), Retention: cmp.Or(config.Retention, DefaultRetention),
 		Lake: config.lake(), MetadataDir: slot.BytesDir, SplitBytes: config.SplitBytes,
 		Limits: config.Limits, MaxQueryTime: config.MaxQueryTime, WorkerTimeout: config.WorkerTimeout,
 		StatisticsDir: filepath.Join(n.dirs.Data, "statistics"),
@@ -123,7 +127,7 @@ func (n *Node) startCoordinator(ctx context.Context) (err error) {
 	n.cleanup = append(n.cleanup, c.Close)
 
 	s.gate.Settings, s.gate.LogIn = c.Settings, c.LogIn
-	service, err := flightsql.NewCoordinatorService(ctx, c, s.gate, config.Proxy)
+	service, err := flightsql.NewCoordinatorService(ctx, c, s.gate, flightsql.Options{Proxy: config.Proxy, Transactions: config.Transactions})
 	if err != nil {
 		return err
 	}
@@ -280,29 +284,4 @@ func (n *Node) takeSlot(kind string) (*state.Slot, error) {
 func (n *Node) dialer() (cluster.Dialer, error) {
 	secure, err := n.config.ClientTLS()
 	return cluster.Dialer{Secret: n.config.Secret, TLS: secure}, err
-}
-
-// checkStateIsApart keeps Roost from writing where it would be listed as a
-// table. Hidden folders, such as ~/.cache below a source ~, are not.
-func (n *Node) checkStateIsApart() error {
-	roots, err := n.config.lake().Roots()
-	if err != nil {
-		return err
-	}
-	for location, root := range roots {
-		for _, dir := range []string{n.dirs.Data, n.dirs.Cache} {
-			if dir = resolveExisting(dir); !root.Unlisted && files.Lists(root, dir) {
-				return fmt.Errorf("the state folder %s is inside the source %s; choose another with --state", dir, location)
-			}
-		}
-	}
-	return nil
-}
-
-// resolveExisting follows the symbolic links in as much of path as exists.
-func resolveExisting(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
-		return resolved
-	}
-	return filepath.Join(resolveExisting(filepath.Dir(path)), filepath.Base(path))
 }

@@ -134,6 +134,22 @@ func New(r Request) (*Plan, error) {
 	return r.asWritten(scans, form, why), nil
 }
 
+// BytesRead is about how much of its tables' files a query reads.
+func BytesRead(r Request) (bytes int64) {
+	for _, scan := range r.narrowAll() {
+		bytes += scan.Read.NeededBytes()
+	}
+	return bytes
+}
+
+// OnResult plans SQL whose one slot is another query's result.
+func OnResult(sql sqltree.Template, result stage.Input, ordered bool) *Plan {
+	return &Plan{
+		Stages: []*stage.Stage{{Number: 1, SQL: sql, Inputs: []stage.Input{result}}}, Ordered: ordered, WhyWhole: "it reads no table",
+		outlines: []func() []string{func() []string { return []string{"read a cached result"} }},
+	}
+}
+
 // unorderedBytes is the size from which a scan gives up its files' order for speed.
 const unorderedBytes = 64 << 20
 

@@ -16,6 +16,8 @@ type Table struct {
 	// Slot is the same for every mention of one table in a query.
 	Slot                  int
 	Catalog, Schema, Name string
+	// View, if set, stands for it instead of a slot. Its scans have the query's slots.
+	View *Resolved
 }
 
 // Names answers what Resolve cannot work out from the tree.
@@ -67,6 +69,18 @@ func Resolve(q *sqltree.Query, names Names, values map[string]sqltree.Expr) (Res
 	return r.Resolved, r.err
 }
 
+// Include adds what a part of the query does.
+func (r *Resolved) Include(part Resolved) {
+	r.ReadsContext, r.ReadsOwnClock, r.ReadsClock = r.ReadsContext || part.ReadsContext, r.ReadsOwnClock || part.ReadsOwnClock, r.ReadsClock || part.ReadsClock
+	r.Volatile, r.NamesZonedTime, r.randomInAny = r.Volatile || part.Volatile, r.NamesZonedTime || part.NamesZonedTime, r.randomInAny || part.randomInAny
+}
+
+// With returns a query that is written otherwise, but calls no more than r does.
+func (r Resolved) With(tree *sqltree.Query) Resolved {
+	r.Query, r.Mentions = tree, mentionsIn(tree)
+	return r
+}
+
 // Ordered reports whether the order of the query's rows means something.
 func (r Resolved) Ordered() bool { return sorts(r.Query) }
 
@@ -75,7 +89,9 @@ type resolver struct {
 	names  Names
 	values map[string]sqltree.Expr
 	ctes   int
-	err    error // the first
+	// embedded counts the queries in the views that have been written out.
+	embedded int
+	err      error // the first
 }
 
 // A scope is what is visible at a point of the query, the innermost last.
@@ -240,7 +256,43 @@ func (r *resolver) table(t *sqltree.Table, s scope) sqltree.Relation {
 			alias.Name = visible.alias
 		}
 	}
-	return &sqltree.Scan{Slot: r.lookUp(t).Slot, Alias: alias, Sample: t.Sample}
+	found := r.lookUp(t)
+	if found.View != nil {
+		return &sqltree.Derived{Query: r.embed(found.View), Alias: alias, Sample: t.Sample}
+	}
+	return &sqltree.Scan{Slot: found.Slot, Alias: alias, Sample: t.Sample}
+}
+
+const maxEmbedded = 2000
+
+// embed gives a view's CTEs names that no other use of it has.
+func (r *resolver) embed(view *Resolved) *sqltree.Query {
+	r.Include(*view)
+	r.ctes++
+	suffix := fmt.Sprint("_", r.ctes)
+	var visit func(n sqltree.Node) sqltree.Node
+	visit = func(n sqltree.Node) sqltree.Node {
+		switch n := sqltree.Map(n, visit).(type) {
+		case *sqltree.Table:
+			renamed := *n
+			renamed.Path = slices.Clone(n.Path)
+			renamed.Path[len(n.Path)-1] += suffix
+			return &renamed
+		case *sqltree.Query:
+			if r.embedded++; r.embedded > maxEmbedded {
+				r.keep(fault.User.Errorf("the query has more than %d subqueries with its views written out", maxEmbedded))
+			}
+			renamed := *n
+			renamed.With = slices.Clone(n.With)
+			for i := range renamed.With {
+				renamed.With[i].Name += suffix
+			}
+			return &renamed
+		default:
+			return n
+		}
+	}
+	return visit(view.Query).(*sqltree.Query)
 }
 
 func (r *resolver) lookUp(t *sqltree.Table) (table Table) {

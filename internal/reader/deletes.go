@@ -16,15 +16,16 @@ import (
 
 	"github.com/roost-sql/roost/cache"
 	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/format/parquet"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqltext"
 )
 
-// The fields of a file of deleted positions, with the ids that Iceberg reserves for them.
+// The fields of a file of deleted positions.
 var positionFields = []parquet.Field{
-	{ID: 2147483546, Type: "VARCHAR", Aliases: []string{"file_path"}},
-	{ID: 2147483545, Type: "BIGINT", Aliases: []string{"pos"}},
+	{ID: connector.DeletedPathID, Type: "VARCHAR", Aliases: []string{"file_path"}},
+	{ID: connector.DeletedPositionID, Type: "BIGINT", Aliases: []string{"pos"}},
 }
 
 var positionSchema = arrow.NewSchema([]arrow.Field{{Name: "pos", Type: arrow.PrimitiveTypes.Int64, Nullable: true}}, nil)

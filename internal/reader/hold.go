@@ -71,9 +71,9 @@ func (h *hold) checkMirrors() error {
 	return nil
 }
 
-// local returns the path of a local file that has these extents of w, which is w itself if that is local.
+// local returns the path of a local file that has these extents of w, which is w itself if the kernel can open that.
 func (h *hold) local(ctx context.Context, w want, extents ...cache.Extent) (string, error) {
-	if !storage.Remote(w.Path) {
+	if h.direct(w.Path) {
 		return w.Path, nil
 	}
 	m, cut := h.open(w, w.key()), pieces(extents...)
@@ -89,10 +89,12 @@ func (h *hold) whole(ctx context.Context, w want) (string, error) {
 }
 
 // read returns some bytes of w, which must lie within the extents.
-func (h *hold) read(ctx context.Context, w want, part cache.Extent, within ...cache.Extent) ([]byte, error) {
-	path, err := h.local(ctx, w, within...)
-	if err != nil {
-		return nil, err
+func (h *hold) read(ctx context.Context, w want, part cache.Extent, within ...cache.Extent) (_ []byte, err error) {
+	path := w.Path
+	if storage.Remote(path) {
+		if path, err = h.local(ctx, w, within...); err != nil {
+			return nil, err
+		}
 	}
 	file, err := os.Open(path)
 	if err != nil {

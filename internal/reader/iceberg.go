@@ -8,8 +8,14 @@ import (
 	"strings"
 
 	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/format/parquet"
 )
+
+// fileNumber stands for a split's number, until it is known which files share a read.
+const fileNumber = "file number"
+
+var addressValues = map[string]string{connector.FileColumn: fileNumber, connector.RowColumn: sourceAlias + "." + parquet.RowNumberColumn}
 
 // stageByID is stage for a data file of an Iceberg table.
 func (s *Staged) stageByID(ctx context.Context, w want, splits []*clusterpb.Split) (v view, err error) {
@@ -20,9 +26,16 @@ func (s *Staged) stageByID(ctx context.Context, w want, splits []*clusterpb.Spli
 	if rows := footer.Rows(); rows != splits[0].FileRows {
 		return v, fmt.Errorf("it has %d rows, but its table says %d", rows, splits[0].FileRows)
 	}
-	var encoded []string
+	var encoded, address []string
 	for _, j := range s.scan.Needed {
-		encoded = append(encoded, s.scan.Columns[j].Field)
+		if value := addressValues[s.scan.Columns[j].Field]; value != "" {
+			address = append(address, value) // they are the last columns
+		} else {
+			encoded = append(encoded, s.scan.Columns[j].Field)
+		}
+	}
+	if address != nil && footer.Has(parquet.RowNumberColumn) {
+		return v, errors.New("it has a column " + parquet.RowNumberColumn + ", so its rows cannot be deleted")
 	}
 	fields, err := decodeFields(encoded)
 	if err != nil {
@@ -32,7 +45,7 @@ func (s *Staged) stageByID(ctx context.Context, w want, splits []*clusterpb.Spli
 		return v, errors.New("its columns have no field ids, and the table has no property schema.name-mapping.default to give them any")
 	}
 	p := &parquet.Projection{Footer: footer, Constants: splits[0].Partition}
-	v = view{call: readParquet, values: valuesOf(p, sourceAlias, fields), aliases: footer.Aliases()}
+	v = view{call: readParquet, values: append(valuesOf(p, sourceAlias, fields), address...), aliases: footer.Aliases()}
 	if v.schema, err = schemaOf(footer, w), p.Err; err == nil && len(splits[0].Deletes) > 0 {
 		v.deleted, err = s.deletedRows(ctx, w, footer, splits[0])
 	}

@@ -2,6 +2,7 @@ package reader
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -123,7 +124,10 @@ func (r *read) appendTo(parts []connector.Part) []connector.Part {
 	if len(r.layouts) > 1 && r.call == readParquet {
 		r.arguments += ", union_by_name = true"
 	}
-	part := connector.Part{From: r.on(r.paths) + " AS " + sourceAlias + r.aliases, Where: cmp.Or(r.filter, survives(r.deletions)), Values: r.values}
+	part := connector.Part{From: r.on(r.paths) + " AS " + sourceAlias + r.aliases, Where: cmp.Or(r.filter, survives(r.deletions)), Values: slices.Clone(r.values)}
+	if k := slices.Index(part.Values, fileNumber); k >= 0 {
+		part.Values[k] = sqltext.Cast(byFileIndex(r.files, "BIGINT", func(file *clusterpb.Split) string { return fmt.Sprint(file.Number) }), "BIGINT")
+	}
 	for k := 0; k < len(r.scan.Needed) && r.layout != nil; k++ {
 		column, value := r.scan.Columns[r.scan.Needed[k]], "NULL"
 		if column.Partition {
@@ -140,15 +144,22 @@ func (r *read) appendTo(parts []connector.Part) []connector.Part {
 }
 
 func partitionValue(column *clusterpb.Column, files []*clusterpb.Split) string {
+	return byFileIndex(files, column.Type, func(file *clusterpb.Split) string {
+		if value, present := file.Partition[column.Name]; present {
+			return sqltext.String(value)
+		}
+		return "NULL"
+	})
+}
+
+// byFileIndex returns an expression that gives each row of a read its own file's value.
+func byFileIndex(files []*clusterpb.Split, kernelType string, valueOf func(*clusterpb.Split) string) string {
 	values := make([]string, len(files))
 	for i, file := range files {
-		values[i] = "NULL"
-		if value, present := file.Partition[column.Name]; present {
-			values[i] = sqltext.String(value)
-		}
+		values[i] = valueOf(file)
 	}
 	if !slices.ContainsFunc(values, func(v string) bool { return v != values[0] }) {
 		return values[0]
 	}
-	return sqltext.Cast("["+strings.Join(values, ", ")+"]", column.Type+"[]") + "[" + fileIndexColumn + "::BIGINT + 1]"
+	return sqltext.Cast("["+strings.Join(values, ", ")+"]", kernelType+"[]") + "[" + fileIndexColumn + "::BIGINT + 1]"
 }

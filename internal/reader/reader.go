@@ -59,6 +59,8 @@ func New(options Options) *Reader {
 	}
 }
 
+func (r *Reader) direct(path string) bool { return r.Stores.Direct(path) || r.Bytes.Holds(path) }
+
 func (r *Reader) parsing(ctx context.Context, do func() error) error {
 	select {
 	case r.parsers <- struct{}{}:

@@ -37,12 +37,12 @@ type view struct {
 }
 
 // InPlace reports whether a scan is read with nothing to fetch or to make first.
-func InPlace(scan *clusterpb.Scan) bool {
-	return !slices.ContainsFunc(scan.Splits, func(split *clusterpb.Split) bool { return !inPlace(scan, split) })
+func (r *Reader) InPlace(scan *clusterpb.Scan) bool {
+	return !slices.ContainsFunc(scan.Splits, func(split *clusterpb.Split) bool { return !r.inPlace(scan, split) })
 }
 
-func inPlace(scan *clusterpb.Scan, split *clusterpb.Split) bool {
-	return !storage.Remote(split.Path) && scan.Layouts[split.Layout].Format == clusterpb.Format_PARQUET
+func (r *Reader) inPlace(scan *clusterpb.Scan, split *clusterpb.Split) bool {
+	return scan.Layouts[split.Layout].Format == clusterpb.Format_PARQUET && r.Stores.Direct(split.Path)
 }
 
 // Stage fetches and converts what the scan needs.
@@ -54,7 +54,7 @@ func (r *Reader) Stage(ctx context.Context, scan *clusterpb.Scan) (*Staged, erro
 	files, keep := map[string][]*clusterpb.Split{}, map[string]bool{}
 	var order []string
 	for i, split := range scan.Splits {
-		if inPlace(scan, split) {
+		if r.inPlace(scan, split) {
 			continue
 		}
 		id := split.Identity()
@@ -94,7 +94,7 @@ func peersOf(splits []*clusterpb.Split) (peers []*clusterpb.Peer) {
 }
 
 func (s *Staged) viewOf(split *clusterpb.Split) view {
-	if inPlace(s.scan, split) {
+	if s.inPlace(s.scan, split) {
 		return view{path: split.Path, call: readParquet, layout: s.scan.Layouts[split.Layout]}
 	}
 	return s.views[split.Identity()]
@@ -133,7 +133,7 @@ func spansOf(splits []*clusterpb.Split) (rows []sqltext.Span) {
 
 // chunks returns the path of a local Parquet file that has some top-level fields of some rows of w.
 func (h *hold) chunks(ctx context.Context, w want, footer *parquet.Footer, fields []int, rows []sqltext.Span) (string, error) {
-	if !storage.Remote(w.Path) {
+	if h.direct(w.Path) {
 		return w.Path, nil
 	}
 	extents, err := footer.Extents(fields, rows)

@@ -15,6 +15,50 @@ type Token struct {
 // Is reports whether the token is this word, in any case, or this character.
 func (t Token) Is(text string) bool { return strings.EqualFold(t.Text, text) }
 
+// Name is the identifier that the token is, or "".
+func (t Token) Name() string {
+	if quoted, ok := strings.CutPrefix(t.Text, `"`); ok && strings.Count(t.Text, `"`)%2 == 0 {
+		return strings.ReplaceAll(strings.TrimSuffix(quoted, `"`), `""`, `"`)
+	} else if t.Text == "" || !isLetter(t.Text[0]) || strings.Contains(t.Text, "'") {
+		return ""
+	}
+	return t.Text
+}
+
+// Nesting is 1 for an opening bracket, -1 for a closing one, and otherwise 0.
+func (t Token) Nesting() int {
+	switch t.Text {
+	case "(", "[", "{":
+		return 1
+	case ")", "]", "}":
+		return -1
+	}
+	return 0
+}
+
+// Text returns the part of sql that some of its tokens span.
+func Text(sql string, tokens []Token) string {
+	if len(tokens) == 0 {
+		return ""
+	}
+	last := tokens[len(tokens)-1]
+	return sql[tokens[0].Offset : last.Offset+len(last.Text)]
+}
+
+// Split cuts tokens at the commas that are outside brackets.
+func Split(tokens []Token) (parts [][]Token) {
+	start, depth := 0, 0
+	for i, token := range tokens {
+		if depth += token.Nesting(); depth == 0 && token.Is(",") {
+			parts, start = append(parts, tokens[start:i]), i+1
+		}
+	}
+	if start < len(tokens) {
+		parts = append(parts, tokens[start:])
+	}
+	return parts
+}
+
 // Tokens splits SQL where the kernel would, and leaves out space and comments.
 // It takes linear time on any text. The kernel's own sql_tokenize cannot guard
 // its parser: twenty unclosed brackets keep it busy for minutes.

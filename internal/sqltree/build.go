@@ -75,6 +75,18 @@ func NewType(name string, params ...Expr) *Type {
 // CastTo returns value cast to a type that has no parameters.
 func CastTo(value Expr, typeName string) *Cast { return &Cast{Value: value, To: NewType(typeName)} }
 
+// CastLike returns value cast to a type as the kernel wrote it.
+func CastLike(value Expr, kernelType string) Expr {
+	return NewCall("cast_to_type", value, &TypedNull{kernelType})
+}
+
+// RowNumber returns row_number() OVER (PARTITION BY ...).
+func RowNumber(partitionBy ...Expr) Expr {
+	number := NewCall("row_number")
+	number.Over = &Window{PartitionBy: partitionBy, Unit: "RANGE", Start: Bound{Keywords: "UNBOUNDED PRECEDING"}, End: Bound{Keywords: "CURRENT ROW"}}
+	return number
+}
+
 func unnamed(exprs []Expr) []Item {
 	items := make([]Item, len(exprs))
 	for i, e := range exprs {

@@ -90,11 +90,14 @@ const MaxExpandedSize = 32 << 20
 
 // CheckSize refuses a tree that would print as more than MaxExpandedSize.
 func CheckSize(q *Query) error {
-	if expandedSize(q, MaxExpandedSize) > MaxExpandedSize {
+	if ExpandedSize(q) > MaxExpandedSize {
 		return fault.User.Errorf("the query is more than %d MiB long with its parameters and grouping sets written out", MaxExpandedSize>>20)
 	}
 	return nil
 }
+
+// ExpandedSize is about the bytes of a tree as SQL. It is exact only up to MaxExpandedSize.
+func ExpandedSize(q *Query) int { return expandedSize(q, MaxExpandedSize) }
 
 // expandedSize stops counting above limit.
 func expandedSize(root Node, limit int) (size int) {

@@ -54,3 +54,8 @@ func (c *Call) Name() string { return sqltext.Fold(c.Path[len(c.Path)-1]) }
 
 // Is reports whether the function is allowed, and of this kind.
 func (c *Call) Is(kind FunctionKind) bool { return allowed()[kind][c.Name()] > 0 }
+
+// Expands reports whether the function makes several rows of one, as unnest does.
+func (c *Call) Expands() bool {
+	return slices.Contains([]string{"unnest", "unlist", "generate_subscripts", "regexp_split_to_table"}, c.Name())
+}

@@ -68,6 +68,20 @@ func shallowCopy(v reflect.Value) reflect.Value {
 	return c
 }
 
+// Renumber returns a tree with each scan in another slot.
+func Renumber(q *Query, slot func(int) int) *Query {
+	var visit func(n Node) Node
+	visit = func(n Node) Node {
+		if scan, ok := n.(*Scan); ok {
+			moved := *scan
+			moved.Slot = slot(scan.Slot)
+			return &moved
+		}
+		return Map(n, visit)
+	}
+	return visit(q).(*Query)
+}
+
 // Samples reports whether n itself takes a sample.
 func Samples(n Node) bool {
 	switch n := n.(type) {

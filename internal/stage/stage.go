@@ -52,11 +52,13 @@ type Condition struct {
 	Holds map[string]bool
 }
 
-// An Input is a table, an earlier stage or an expression. With none, it is the task's number.
+// An Input is a table, an earlier stage, a result or an expression. With none, it is the task's number.
 type Input struct {
 	Scan     *Scan
 	Exchange *Exchange
 	Ranges   *Ranges
+	// Result is that of another query, which workers have kept.
+	Result *clusterpb.Exchange
 }
 
 // A Division is how the tasks of a stage share a table.
@@ -141,6 +143,8 @@ func WithoutTables(stages []*Stage) []*Stage {
 			switch to := &copies[i].Inputs[slot]; {
 			case input.Scan != nil:
 				to.Scan = &Scan{Division: input.Scan.Division}
+			case input.Result != nil:
+				to.Result = input.Result
 			case input.Ranges != nil:
 				to.Ranges = &Ranges{Value: input.Ranges.Value, Question: input.Ranges.Question}
 			case input.Exchange != nil:

@@ -1,6 +1,6 @@
 // Package storage reaches the places where source files are: local folders, and
 // buckets of S3, GCS and Azure. It knows files by their versions, and nothing of
-// what is in them. It never writes.
+// what is in them. It writes only in the warehouse.
 package storage
 
 import (
@@ -126,13 +126,35 @@ func Within(root *clusterpb.Root, path string) (relative string, inside bool) {
 	return relative, err == nil && filepath.IsLocal(relative)
 }
 
+func inRoots(roots []*clusterpb.Root, path string) bool {
+	return slices.ContainsFunc(roots, func(root *clusterpb.Root) bool { return Below(root.Path, path) })
+}
+
+// Below reports whether a clean path is folder or lies in it.
+func Below(folder, path string) bool {
+	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(folder, "/"))
+	return ok && (rest == "" || rest[0] == '/')
+}
+
+// Direct reports whether the kernel may open a file itself. Its sandbox is fixed, so
+// a local file that was admitted later is fetched as an object is.
+func (s *Stores) Direct(path string) bool { return !Remote(path) && inRoots(s.roots, path) }
+
+// Admit lets Resolve lead to a resolved local path, and below it.
+func (s *Stores) Admit(path string) { s.admitted.Store(path, true) }
+
+func (s *Stores) isAdmitted(path string) bool {
+	_, admitted := s.admitted.Load(path)
+	return admitted || path != "/" && s.isAdmitted(filepath.Dir(path))
+}
+
 // Resolve follows the links in a local path. It explains in advance what the kernel's sandbox would refuse.
 func (s *Stores) Resolve(path string) (string, error) {
 	target, err := filepath.EvalSymlinks(path)
 	switch {
 	case err != nil:
 		return "", Unreadable(err)
-	case slices.ContainsFunc(s.roots, func(root *clusterpb.Root) bool { _, inside := Within(root, target); return inside }):
+	case inRoots(s.roots, target) || s.isAdmitted(target):
 		return target, nil
 	case target == path:
 		return "", fault.External.Errorf("%s is outside the sources and warehouses; add its folder to them", path)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"regexp"
 	"strings"
 	"sync"
@@ -26,6 +27,7 @@ type Stores struct {
 	// parameters are by bucket. One that no root names gets none.
 	parameters map[string]string
 	requests   chan struct{}
+	admitted   sync.Map
 
 	mu      sync.Mutex
 	buckets map[string]*bucket
@@ -52,7 +54,7 @@ func (s *Stores) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, b := range s.buckets {
-		_ = b.Close() // nothing was written
+		_ = b.Close() // every write has ended
 	}
 	clear(s.buckets)
 }
@@ -131,6 +133,9 @@ var errOtherVersion = errors.New("the store sent another version")
 
 // Read passes some bytes of exactly this version of an object to use, and then reuses their memory.
 func (s *Stores) Read(ctx context.Context, file *clusterpb.File, offset, length int64, use func([]byte) error) error {
+	if !Remote(file.Path) {
+		return readLocal(file, offset, length, use)
+	}
 	b, key, err := s.open(ctx, file.Path)
 	if err != nil {
 		return err
@@ -167,6 +172,22 @@ func (s *Stores) Read(ctx context.Context, file *clusterpb.File, offset, length 
 		return changed(file.Path)
 	}
 	return failure(ctx, "read", file.Path, err)
+}
+
+func readLocal(file *clusterpb.File, offset, length int64, use func([]byte) error) error {
+	content := buffers.Get(int(length))
+	defer buffers.Put(content)
+	opened, err := os.Open(file.Path)
+	if err == nil {
+		defer opened.Close()
+		_, err = opened.ReadAt(*content, offset)
+	}
+	if changed := CheckVersion(file.Path, file.Version); changed != nil {
+		return changed
+	} else if err != nil {
+		return Unreadable(err)
+	}
+	return use(*content)
 }
 
 // ReadAll returns an object whose size is not known, and which never changes.

@@ -37,6 +37,29 @@ func SchemaFrame(schema *arrow.Schema) (*Frame, error) {
 	return frameOf(&payload, 0)
 }
 
+// Encode sends the schema of the first batch that rows adds, and then all of them.
+func Encode(rows func(add func(arrow.RecordBatch) error) error, send func(*Frame) error) error {
+	encoder := NewEncoder(memory.DefaultAllocator, send)
+	defer encoder.Release()
+	begun := false
+	err := rows(func(batch arrow.RecordBatch) error {
+		if !begun {
+			schema, err := SchemaFrame(batch.Schema())
+			if begun = true; err == nil {
+				err = send(schema)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return encoder.Add(batch)
+	})
+	if err != nil {
+		return err
+	}
+	return encoder.Flush()
+}
+
 // SameTypes reports whether frames of one schema can be read by another. Names do not matter.
 func SameTypes(a, b *arrow.Schema) bool {
 	return slices.EqualFunc(a.Fields(), b.Fields(), func(x, y arrow.Field) bool { return arrow.TypeEqual(x.Type, y.Type) })

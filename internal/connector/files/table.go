@@ -30,6 +30,8 @@ type table struct {
 	// given is the location in the config, if there is one.
 	given   string
 	options connector.Options
+	// external says that a statement gave the options, not the config.
+	external bool
 	// textOptions is options.Text as JSON.
 	textOptions []byte
 }
@@ -45,7 +47,22 @@ func (c *Catalog) table(schema, name, path string, isFile bool) *table {
 	if len(c.Configured) == 0 {
 		return t
 	}
-	t.options = connector.OptionsFor(c.Configured, schema, name)
+	return t.with(connector.OptionsFor(c.Configured, schema, name))
+}
+
+// External returns a table at a location that no source or config names. Its path must be as storage.FindRoot gives it.
+func (c *Catalog) External(schema, name, path string, isFile bool, options connector.Options) connector.Table {
+	if storage.Remote(path) {
+		isFile = hasEnding(path)
+	} else {
+		c.Reader.Stores.Admit(path)
+	}
+	t := &table{Catalog: c, schema: schema, name: name, path: path, location: path, isFile: isFile, external: true}
+	return t.with(options)
+}
+
+func (t *table) with(options connector.Options) *table {
+	t.options = options
 	if t.options.Format == "tsv" && t.options.Text.Delimiter == "" {
 		t.options.Text.Delimiter = "\t"
 	}
@@ -82,6 +99,9 @@ func (t *table) Forget() {
 
 // whereOptionsGo ends a message that names an option.
 func (t *table) whereOptionsGo() string {
+	if t.external {
+		return " (in CREATE EXTERNAL TABLE ... WITH (OPTION = VALUE))"
+	}
 	name := t.name
 	if t.schema != t.DefaultSchema {
 		name = t.schema + "." + name

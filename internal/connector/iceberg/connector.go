@@ -1,5 +1,6 @@
 // Package iceberg pins snapshots of Iceberg tables, from their metadata alone: it opens
 // no data file. It finds the tables in SQL and REST catalogs, and never writes to one.
+// Package warehouse reads its own tables' metadata through it.
 package iceberg
 
 import (
@@ -10,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	ice "github.com/apache/iceberg-go"
 	icetable "github.com/apache/iceberg-go/table"
@@ -58,7 +58,16 @@ func (c *Connector) Forget(t connector.Table) {
 
 // SnapshotOf pins the table that a metadata file describes. The file's version may be empty if its name is never reused.
 func (c *Connector) SnapshotOf(ctx context.Context, t connector.Table, file *clusterpb.File, at connector.Moment) (*connector.Snapshot, error) {
-	metadata, err := load(ctx, c, fileKey{t.Location(), file.Path, file.Version}, func(content []byte) (icetable.Metadata, int64, error) {
+	metadata, err := c.Metadata(ctx, t.Location(), file)
+	if err != nil {
+		return nil, err
+	}
+	return c.pin(ctx, t, metadata, at)
+}
+
+// Metadata reads a metadata file of the table at a location.
+func (c *Connector) Metadata(ctx context.Context, table string, file *clusterpb.File) (icetable.Metadata, error) {
+	return load(ctx, c, fileKey{table, file.Path, file.Version}, func(content []byte) (icetable.Metadata, int64, error) {
 		if unpacked, err := gzip.NewReader(bytes.NewReader(content)); err == nil {
 			if content, err = io.ReadAll(unpacked); err != nil {
 				return nil, 0, err
@@ -67,10 +76,6 @@ func (c *Connector) SnapshotOf(ctx context.Context, t connector.Table, file *clu
 		metadata, err := icetable.ParseMetadataBytes(content)
 		return metadata, 3 * int64(len(content)), err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return c.pin(ctx, t, metadata, at)
 }
 
 // resolve spells a path in a table's metadata as Roost does.
@@ -123,8 +128,26 @@ func load[V any](ctx context.Context, c *Connector, key fileKey, parse func([]by
 	return value, nil
 }
 
-// entries returns the live files of a snapshot, with their sequence numbers.
-func (c *Connector) entries(ctx context.Context, table, uuid string, snapshot *icetable.Snapshot) ([]ice.ManifestEntry, error) {
+// A Manifest has its live files, with their sequence numbers. They are shared, and never changed.
+type Manifest struct {
+	ice.ManifestFile
+	Entries []ice.ManifestEntry
+}
+
+// Entries puts together those of some manifests.
+func Entries(manifests []Manifest) (entries []ice.ManifestEntry) {
+	for _, manifest := range manifests {
+		entries = append(entries, manifest.Entries...)
+	}
+	return entries
+}
+
+// Manifests reads those of a snapshot, which may be nil.
+func (c *Connector) Manifests(ctx context.Context, table string, metadata icetable.Metadata, snapshot *icetable.Snapshot) ([]Manifest, error) {
+	if snapshot == nil {
+		return nil, nil
+	}
+	uuid := metadata.TableUUID().String()
 	if snapshot.ManifestList == "" {
 		return nil, fault.Unsupported.Errorf("its snapshot %d has no manifest list, which is not supported", snapshot.SnapshotID)
 	}
@@ -138,14 +161,15 @@ func (c *Connector) entries(ctx context.Context, table, uuid string, snapshot *i
 	if err != nil {
 		return nil, err
 	}
-	entries := make([][]ice.ManifestEntry, len(manifests))
+	read := make([]Manifest, len(manifests))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(storage.MaxRequests / 4)
 	for i, manifest := range manifests {
 		// An entry inherits its numbers from the list.
 		key := fileKey{table, manifest.FilePath(), fmt.Sprint(uuid, " ", manifest.SequenceNum(), manifest.SnapshotID())}
 		group.Go(func() (err error) {
-			entries[i], err = load(ctx, c, key, func(content []byte) ([]ice.ManifestEntry, int64, error) {
+			read[i].ManifestFile = manifest
+			read[i].Entries, err = load(ctx, c, key, func(content []byte) ([]ice.ManifestEntry, int64, error) {
 				entries, err := ice.ReadManifest(manifest, bytes.NewReader(content), true)
 				// Avro does not notice an end between two blocks.
 				if listed := int(manifest.AddedDataFiles() + manifest.ExistingDataFiles()); err == nil && len(entries) < listed {
@@ -160,6 +184,5 @@ func (c *Connector) entries(ctx context.Context, table, uuid string, snapshot *i
 			return err
 		})
 	}
-	err = group.Wait()
-	return slices.Concat(entries...), err
+	return read, group.Wait()
 }

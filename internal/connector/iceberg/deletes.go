@@ -12,11 +12,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/fault"
 )
-
-// pathField is the id of the data file's path in a file of deleted positions.
-const pathField = 2147483546
 
 type deleteFile struct {
 	*clusterpb.Delete
@@ -56,7 +54,7 @@ func (b *builder) indexDeletes(entries []ice.ManifestEntry) (*deleteIndex, error
 
 func (b *builder) deleteOf(entry ice.ManifestEntry) (d deleteFile, err error) {
 	data := entry.DataFile()
-	d = deleteFile{&clusterpb.Delete{Rows: data.Count()}, entry.SequenceNum(), data.LowerBoundValues()[pathField], data.UpperBoundValues()[pathField]}
+	d = deleteFile{&clusterpb.Delete{Rows: data.Count()}, entry.SequenceNum(), data.LowerBoundValues()[connector.DeletedPathID], data.UpperBoundValues()[connector.DeletedPathID]}
 	if d.File, err = b.fileOf(entry, ice.ParquetFile, ice.PuffinFile); err != nil {
 		return d, err
 	}
@@ -89,7 +87,7 @@ func (b *builder) comparable(id int) (string, error) {
 	for _, schema := range slices.Backward(append(slices.Clone(b.metadata.Schemas()), b.metadata.CurrentSchema())) {
 		for _, source := range schema.Fields() {
 			if source.ID == id {
-				field, err := fieldOf(source, b.metadata.NameMapping())
+				field, err := FieldOf(source, b.metadata.NameMapping())
 				field.Name = "" // a new one changes no row
 				return encode(field), err
 			}

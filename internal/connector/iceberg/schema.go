@@ -39,7 +39,7 @@ func (b *builder) describe(ctx context.Context) error {
 	mapping := b.metadata.NameMapping()
 	for j, source := range b.fields {
 		column := &clusterpb.Column{Name: source.Name, Type: "VARCHAR"}
-		if field, err := fieldOf(source, mapping); err != nil {
+		if field, err := FieldOf(source, mapping); err != nil {
 			column.Problem = fmt.Sprintf("cannot read the column %q: %v", source.Name, err)
 		} else {
 			column.Type, column.Field = field.KernelType(), encode(field)
@@ -63,9 +63,9 @@ func encode(f parquet.Field) string {
 	return string(encoded)
 }
 
-// fieldOf converts a field. mapping has the names of it and its siblings in files without ids.
-func fieldOf(source ice.NestedField, mapping []ice.MappedField) (f parquet.Field, err error) {
-	f = parquet.Field{ID: source.ID, Name: source.Name}
+// FieldOf converts a field. mapping has the names of it and its siblings in files without ids.
+func FieldOf(source ice.NestedField, mapping []ice.MappedField) (f parquet.Field, err error) {
+	f = parquet.Field{ID: source.ID, Name: source.Name, Required: source.Required}
 	var below []ice.MappedField
 	if i := slices.IndexFunc(mapping, func(m ice.MappedField) bool { return m.FieldID != nil && *m.FieldID == source.ID }); i >= 0 {
 		f.Aliases, below = mapping[i].Names, mapping[i].Fields
@@ -90,7 +90,7 @@ func fieldOf(source ice.NestedField, mapping []ice.MappedField) (f parquet.Field
 	}
 	seen := map[string]bool{}
 	for _, child := range children {
-		converted, err := fieldOf(child, below)
+		converted, err := FieldOf(child, below)
 		if err != nil {
 			return f, err
 		} else if seen[sqltext.Fold(child.Name)] {
@@ -100,6 +100,41 @@ func fieldOf(source ice.NestedField, mapping []ice.MappedField) (f parquet.Field
 	}
 	f.Default, err = defaultOf(source.InitialDefault, f.Type)
 	return f, err
+}
+
+// NestedFieldOf undoes FieldOf for a type that Iceberg has. It numbers the field and its parts after lastID.
+func NestedFieldOf(f parquet.Field, lastID *int) ice.NestedField {
+	*lastID++
+	nested := ice.NestedField{ID: *lastID, Name: f.Name, Required: f.Required}
+	var children []ice.NestedField
+	for _, child := range f.Children {
+		children = append(children, NestedFieldOf(child, lastID))
+	}
+	switch f.Type {
+	case parquet.Struct:
+		nested.Type = &ice.StructType{FieldList: children}
+	case parquet.List:
+		nested.Type = &ice.ListType{ElementID: children[0].ID, Element: children[0].Type}
+	case parquet.Map:
+		nested.Type = &ice.MapType{KeyID: children[0].ID, KeyType: children[0].Type, ValueID: children[1].ID, ValueType: children[1].Type}
+	default:
+		nested.Type = primitiveOf(f.Type)
+	}
+	return nested
+}
+
+func primitiveOf(kernelType string) ice.Type {
+	p := ice.PrimitiveTypes
+	for _, t := range []ice.Type{p.Bool, p.Int32, p.Int64, p.Float32, p.Float64, p.Date, p.Time, p.Timestamp, p.TimestampTz, p.String, p.UUID, p.Binary} {
+		if kernelTypes[t.Type()] == kernelType {
+			return t
+		}
+	}
+	var precision, scale int
+	if _, err := fmt.Sscanf(kernelType, "DECIMAL(%d,%d)", &precision, &scale); err != nil {
+		panic("Iceberg has no type " + kernelType)
+	}
+	return ice.DecimalTypeOf(precision, scale)
 }
 
 // defaultOf takes a value as JSON gave it.

@@ -38,14 +38,12 @@ func (c *Connector) pin(ctx context.Context, t connector.Table, metadata icetabl
 	if known, ok := c.snapshots.Get(key); ok {
 		return known, nil
 	}
-	var entries []ice.ManifestEntry
-	if snapshot != nil {
-		if entries, err = c.entries(ctx, key.table, key.uuid, snapshot); err != nil {
-			return nil, err
-		}
+	manifests, err := c.Manifests(ctx, key.table, metadata, snapshot)
+	if err != nil {
+		return nil, err
 	}
 	b := &builder{Connector: c, metadata: metadata, schema: schema}
-	pinned, err := b.build(ctx, entries)
+	pinned, err := b.build(ctx, Entries(manifests))
 	if err != nil {
 		return nil, err
 	}
@@ -54,6 +52,17 @@ func (c *Connector) pin(ctx context.Context, t connector.Table, metadata icetabl
 	pinned.ID, pinned.Scan.Location, pinned.Scan.Quota = fmt.Sprintf("%x", sum[:16]), t.Location(), t.Options().Quota
 	c.snapshots.Put(key, pinned, pinned.Size())
 	return pinned, nil
+}
+
+// Assemble makes a snapshot of any files of a table, which need not be committed, under any schema.
+func (c *Connector) Assemble(ctx context.Context, table string, metadata icetable.Metadata, schema *ice.Schema, entries []ice.ManifestEntry) (*connector.Snapshot, error) {
+	b := &builder{Connector: c, metadata: metadata, schema: schema}
+	snapshot, err := b.build(ctx, slices.Clone(entries))
+	if err == nil {
+		snapshot.Scan.Location = table
+		snapshot.Identify()
+	}
+	return snapshot, err
 }
 
 // choose returns a nil snapshot for a table that has never had rows. As the
@@ -111,10 +120,7 @@ func (b *builder) build(ctx context.Context, entries []ice.ManifestEntry) (*conn
 	if err != nil {
 		return nil, err
 	}
-	entries = slices.DeleteFunc(entries, func(e ice.ManifestEntry) bool {
-		return e.DataFile().ContentType() != ice.EntryContentData || e.DataFile().Count() == 0
-	})
-	slices.SortStableFunc(entries, func(x, y ice.ManifestEntry) int { return cmp.Compare(x.DataFile().FilePath(), y.DataFile().FilePath()) })
+	entries = DataFiles(entries)
 	snapshot := &connector.Snapshot{Scan: &clusterpb.Scan{Columns: b.columns, Layouts: []*clusterpb.Layout{{Format: clusterpb.Format_ICEBERG}}}}
 	mapped, copies := b.metadata.NameMapping() != nil, 0
 	hidesRowNumbers := slices.ContainsFunc(b.metadata.Schemas(), func(s *ice.Schema) bool {
@@ -129,7 +135,7 @@ func (b *builder) build(ctx context.Context, entries []ice.ManifestEntry) (*conn
 		}
 		split := &clusterpb.Split{
 			Path: file.Path, Version: file.Version, FileBytes: file.Size, Bytes: file.Size, Settled: true,
-			Rows: data.Count(), FileRows: data.Count(), Mapped: mapped, Deletes: deletes.applyingTo(entry),
+			Rows: data.Count(), FileRows: data.Count(), Mapped: mapped, Number: int64(i), Deletes: deletes.applyingTo(entry),
 		}
 		// A file that was added twice has its rows twice.
 		if copies++; i == 0 || entries[i-1].DataFile().FilePath() != data.FilePath() {
@@ -146,6 +152,15 @@ func (b *builder) build(ctx context.Context, entries []ice.ManifestEntry) (*conn
 		snapshot.Scan.Splits, snapshot.Ranges = append(snapshot.Scan.Splits, split), append(snapshot.Ranges, ranges)
 	}
 	return snapshot, nil
+}
+
+// DataFiles returns the entries that become splits, by their Number. It reuses the slice.
+func DataFiles(entries []ice.ManifestEntry) []ice.ManifestEntry {
+	entries = slices.DeleteFunc(entries, func(e ice.ManifestEntry) bool {
+		return e.DataFile().ContentType() != ice.EntryContentData || e.DataFile().Count() == 0
+	})
+	slices.SortStableFunc(entries, func(x, y ice.ManifestEntry) int { return cmp.Compare(x.DataFile().FilePath(), y.DataFile().FilePath()) })
+	return entries
 }
 
 func (b *builder) fileOf(entry ice.ManifestEntry, formats ...ice.FileFormat) (*clusterpb.File, error) {

@@ -23,6 +23,8 @@ type Field struct {
 	Aliases []string `json:",omitempty"`
 	// Default is an expression for its value in files that lack it, unless that is NULL.
 	Default string `json:",omitempty"`
+	// Required forbids NULL. Only writers look at it.
+	Required bool `json:"-"`
 }
 
 // The kinds of nested Field.

@@ -1,0 +1,212 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/roost-sql/roost/internal/catalog"
+	"github.com/roost-sql/roost/internal/fault"
+	"github.com/roost-sql/roost/internal/sqlwrite"
+	"github.com/roost-sql/roost/internal/warehouse"
+)
+
+// A writer is one attempt at a statement that changes things.
+type writer struct {
+	*Coordinator
+	ctx  context.Context
+	call invocation
+	txn  *warehouse.Txn
+	// count is how many rows it has changed, and returned is the result of its RETURNING.
+	count    int64
+	returned *Result
+	// touched are the tables that may be worth compacting afterwards.
+	touched [][]string
+}
+
+// A change is how to run a writer.
+type change struct {
+	// lock, if set, is a table's name. Those who lock it take turns, and so do not fail each other.
+	lock []string
+	// once is for a statement whose input cannot be read again.
+	once bool
+	do   func(*writer) error
+}
+
+// maxChangeAttempts is how often a statement runs while other commits spoil it.
+const maxChangeAttempts = 12
+
+// change commits, unless the session has a transaction. A statement that fails has no effect either way.
+func (c *Coordinator) change(ctx context.Context, call invocation, how change) (*writer, error) {
+	within, release, err := c.transactions.enter(ctx, call.session)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	if how.lock != nil {
+		unlock, err := c.changing.Lock(ctx, strings.ToLower(how.lock[len(how.lock)-1]))
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
+	}
+	for attempt := 1; ; attempt++ {
+		w := &writer{Coordinator: c, ctx: ctx, call: call, txn: c.warehouse.Begin(ctx, within.txn())}
+		err := w.attempt(how.do, within)
+		if err == nil {
+			return w, nil
+		} else if fault.ClassOf(err) != fault.Conflict || how.once || attempt == maxChangeAttempts || within != nil && attempt == maxAttempts || errors.Is(err, errUnsettled) {
+			return nil, err
+		}
+		c.options.Log.Debug("running a statement again", zap.Error(err))
+		time.Sleep(rand.N(time.Duration(attempt*attempt) * 5 * time.Millisecond))
+	}
+}
+
+func (w *writer) attempt(do func(*writer) error, within *transaction) (err error) {
+	w.look()
+	kept := false
+	defer func() {
+		if w.call.lookup.Close(); err != nil {
+			w.abandon(w.returned)
+		}
+		if fault.ClassOf(err) == fault.Conflict {
+			w.call.lookup.DoubtAll()
+		}
+		if !kept {
+			w.txn.End()
+		}
+	}()
+	if err := do(w); err != nil {
+		w.txn.Undo(w.ctx)
+		return err
+	}
+	if within != nil {
+		kept = within.adopt(w.txn, w.touched)
+		return nil
+	}
+	if err = w.txn.Commit(w.ctx); err == nil {
+		w.housekeeper.consider(w.touched)
+	}
+	return err
+}
+
+// look lets the next query see what the statement has done so far.
+func (w *writer) look() {
+	if w.call.lookup != nil {
+		w.call.lookup.Close()
+	}
+	w.call.see(w.ctx, w.catalogs, w.txn)
+}
+
+func (c *Coordinator) executeWrite(ctx context.Context, request Request, call invocation) (*Result, error) {
+	if control, ok := call.write.(*sqlwrite.Control); ok {
+		return &Result{Update: true}, c.control(ctx, call.session, control.Verb)
+	} else if vacuum, ok := call.write.(*sqlwrite.Vacuum); ok {
+		return c.vacuum(ctx, call, vacuum)
+	}
+	how := change{lock: call.write.Target(), do: func(w *writer) error { return w.run(call.write) }}
+	if _, adds := call.write.(*sqlwrite.Insert); adds {
+		how.lock = nil
+	}
+	if request.Batch != nil {
+		how.do = func(w *writer) error { return w.runBatch(call.write, request.Batch) }
+	}
+	w, err := c.change(ctx, call, how)
+	if err != nil {
+		return nil, err
+	} else if w.returned != nil && !request.ForEffect {
+		return w.returned, nil
+	}
+	c.abandon(w.returned)
+	return &Result{Update: true, Count: w.count}, nil
+}
+
+func (w *writer) run(s sqlwrite.Statement) error {
+	switch s := s.(type) {
+	case *sqlwrite.Insert:
+		return w.insert(s)
+	case *sqlwrite.Change:
+		return w.changeRows(s, nil)
+	case *sqlwrite.CreateSchema:
+		return w.createSchema(s)
+	case *sqlwrite.CreateTable:
+		return w.createTable(s)
+	case *sqlwrite.CreateView:
+		return w.createView(s)
+	case *sqlwrite.CreateExternal:
+		return w.createExternal(s)
+	case *sqlwrite.Drop:
+		return w.drop(s)
+	case *sqlwrite.Rename:
+		return w.rename(s)
+	case *sqlwrite.Alter:
+		return w.alter(s)
+	case *sqlwrite.Refresh:
+		return w.refresh(s.Path)
+	}
+	return w.compact(s.(*sqlwrite.Optimize).Path, false)
+}
+
+// place returns the schema of a name, which must be one that Roost may write in.
+func (w *writer) place(path []string) (catalog.Place, error) {
+	place, err := w.call.lookup.Qualify(path[:len(path)-1])
+	if err == nil && place.Catalog != catalog.Default {
+		return place, fault.User.Errorf("the catalog %s is read-only; Roost writes only in the catalog %s", place.Catalog, catalog.Default)
+	} else if err != nil {
+		return place, err
+	}
+	return w.call.lookup.Schema(place.Catalog, place.Schema)
+}
+
+// relation returns what a user has created under a name. Its error has catalog.ErrNotFound if the name is free.
+func (w *writer) relation(path []string) (*warehouse.Relation, error) {
+	place, err := w.place(path)
+	if err != nil {
+		return nil, err
+	}
+	if r, err := w.txn.Relation(place.Schema, path[len(path)-1]); r != nil || err != nil {
+		return r, err
+	}
+	table, err := w.call.lookup.Table(path)
+	if err != nil {
+		return nil, err
+	}
+	return nil, fault.User.Errorf("%s is %w, and Roost never changes a source; copy it with CREATE TABLE ... AS", table, errSource)
+}
+
+var errSource = errors.New("a table of a source")
+
+func wrongKind(r *warehouse.Relation, wanted any) error {
+	article := map[bool]string{false: "a", true: "an"}[r.Kind() == warehouse.External]
+	return fault.User.Errorf("%s.%s is %s %s, and this statement is for a %s", r.Schema(), r.Name(), article, r.Kind(), wanted)
+}
+
+// table returns a managed table with its columns.
+func (w *writer) table(path []string) (target, error) {
+	r, err := w.relation(path)
+	if err != nil {
+		return target{}, err
+	} else if r.Kind() != warehouse.Managed {
+		return target{}, wrongKind(r, "table that Roost manages")
+	}
+	return w.open(r)
+}
+
+func (w *writer) open(r *warehouse.Relation) (t target, err error) {
+	if t.Table, err = r.Open(w.ctx); err == nil {
+		t.columns, err = t.Columns(w.ctx)
+	}
+	return t, err
+}
+
+func (w *writer) apply(t target, edit warehouse.Edit) error {
+	if !edit.Compacts {
+		w.touched = append(w.touched, []string{catalog.Default, t.Schema(), t.Name()})
+	}
+	return w.txn.Apply(t.Table, edit)
+}

@@ -1,0 +1,96 @@
+package coordinator
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/roost-sql/roost/internal/catalog"
+	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/warehouse"
+	"github.com/roost-sql/roost/internal/wire"
+)
+
+// maxRewrites bounds the views that one query is rewritten onto.
+const maxRewrites = 4
+
+// ontoViews returns a query that reads materialized views where they save work, or else q. It never uses stale rows.
+func (c *Coordinator) ontoViews(ctx context.Context, q *query, bound *binding, call invocation) (*query, *binding) {
+	if !call.reuse || len(q.tables) == 0 || q.ReadsOwnClock {
+		return q, bound
+	}
+	for range maxRewrites {
+		best := c.bestRewrite(ctx, q, bound, call)
+		if best == nil {
+			break
+		}
+		rebound, err := c.binder.bind(ctx, best)
+		if err != nil || !slices.Equal(rebound.names(), bound.names()) || !wire.SameTypes(rebound.Schema, bound.Schema) {
+			c.options.Log.Warn("a rewritten query did not bind as the original", zap.Strings("uses", best.uses), zap.Error(err))
+			break
+		}
+		q, bound = best, rebound
+	}
+	return q, bound
+}
+
+// rowsRead is the measure by which a rewrite must be no worse.
+func (q *query) rowsRead() (rows int64) {
+	for _, snapshot := range q.snapshots {
+		rows += snapshot.Rows()
+	}
+	return rows
+}
+
+// bestRewrite passes over a view that cannot be read, which can only cost time.
+func (c *Coordinator) bestRewrite(ctx context.Context, q *query, bound *binding, call invocation) (best *query) {
+	views, _ := call.txn.Relations("", warehouse.Materialized)
+	for _, r := range views {
+		if !q.readsTablesOf(ctx, r) {
+			continue
+		}
+		m, err := c.materialized(ctx, r, call)
+		if err != nil {
+			continue
+		}
+		s, _ := c.standing(ctx, m, call, false)
+		if s == nil || s.stored == nil {
+			continue
+		}
+		rewritten := c.rewriteOnto(ctx, m, s, q, bound)
+		// With the threshold off, everything is taken to be worth it.
+		if rewritten != nil && (best == nil && (rewritten.rowsRead() <= q.rowsRead() || c.options.Limits.DivideBytes == 0) || best != nil && rewritten.rowsRead() < best.rowsRead()) {
+			best = rewritten
+		}
+	}
+	return best
+}
+
+func (q *query) readsTablesOf(ctx context.Context, r *warehouse.Relation) bool {
+	properties, err := r.Properties(ctx)
+	var locations []string
+	if err != nil || json.Unmarshal([]byte(properties[tablesProperty]), &locations) != nil {
+		return false
+	}
+	return len(locations) > 0 && !slices.ContainsFunc(locations, func(location string) bool {
+		return !slices.ContainsFunc(q.tables, func(t catalog.Table) bool { return t.Location() == location })
+	})
+}
+
+func (c *Coordinator) rewriteOnto(ctx context.Context, m *materialized, s *standing, q *query, bound *binding) *query {
+	if m.layout != nil {
+		lowered, err := c.lower(ctx, q, bound)
+		if err != nil {
+			return nil
+		}
+		return m.answer(q, lowered, lowered.Relation, bound.names(), s)
+	}
+	sameTables := slices.EqualFunc(q.snapshots, m.definition.snapshots, func(a, b *connector.Snapshot) bool { return a.ID == b.ID && a.Scan.Location == b.Scan.Location })
+	if !sameTables || c.canonical(ctx, q, bound) != c.canonical(ctx, m.definition, m.bound) {
+		return nil
+	}
+	rewritten, _ := c.whole(ctx, m, q, bound.names(), s)
+	return rewritten
+}
