@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-var mixSteps = flag.Int("steps", 200, "how many queries, changes and faults to mix, on each cluster")
+var mixSteps = flag.Int("steps", 300, "how many queries, changes and faults to mix, on each cluster")
 
 // A mix changes a lake and its cluster between queries.
 type mix struct {
@@ -22,6 +22,9 @@ type mix struct {
 	present [][]int
 	// counts has each kind of step, and what the caches of the workers that were killed had saved.
 	counts map[string]int64
+	// views are the definitions of v0, v1 and so on, and last is the last query that was near one.
+	views [mixViews]rollup
+	last  rollup
 }
 
 const mixFolders, mixSpares = 5, 12
@@ -38,6 +41,11 @@ func TestAnswersSurviveChangesAndFaults(t *testing.T) {
 			t.Log(m.counts)
 			if queries := m.counts["query"]; m.counts["results_reused"] < queries/20 || m.counts["splits_from_fragments"] < queries/20 {
 				t.Error("too little came from the caches")
+			}
+			for _, use := range mixUses {
+				if m.counts[use] <= m.counts["near a view"]/100 {
+					t.Errorf("too few plans said %q", use)
+				}
 			}
 		})
 	}
@@ -57,6 +65,7 @@ func newMix(t *testing.T, workers int) *mix {
 	// The result cache is small enough to evict.
 	m.cluster = startCluster(t, m.lake, workers, "ROOST_DIVIDE_SIZE=0", "ROOST_BROADCAST_SIZE=1500", "ROOST_THREADS=1", "ROOST_RESULT_CACHE_SIZE=1500KB")
 	m.client = m.cluster.client()
+	m.createManaged()
 	return m
 }
 
@@ -95,6 +104,11 @@ func (m *mix) step(number int) {
 		m.countReuse()
 		m.cluster.restart()
 		m.client = m.cluster.client()
+	case chance < 190:
+		kind = m.write()
+	case chance < 600:
+		kind = "near a view"
+		m.nearView(number)
 	default:
 		m.query(number)
 	}

@@ -17,6 +17,8 @@ import (
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal then ends the process at once
+	// A write past the limit on file sizes is then an error on the kernel's threads too, and not the process's end.
+	signal.Ignore(syscall.SIGXFSZ)
 
 	root := &cobra.Command{
 		Use:           "roost",

@@ -51,7 +51,7 @@ const maxPairings = 24
 // answer returns nil if the stored rows cannot stand for a node.
 func (q Query) answer(n algebra.Node, need algebra.Set, s *Stored, pieces bool) algebra.Node {
 	aggregate, isAggregate := n.(*algebra.Aggregate)
-	if isAggregate != s.grouped {
+	if s.grouped && !isAggregate || !s.grouped && isAggregate && aggregate.Sets != nil {
 		return nil
 	} else if isAggregate {
 		n = aggregate.Input
@@ -122,6 +122,12 @@ func (m *match) try(order []*algebra.Scan, aggregate *algebra.Aggregate, need al
 	switch {
 	case aggregate == nil:
 		return read(m.values(need))
+	case !m.stored.grouped:
+		items := m.overValues(aggregate.Items)
+		if input := read(m.values(aggregate.Keys)); input != nil {
+			return &algebra.Aggregate{Input: input, Keys: aggregate.Keys, Items: items}
+		}
+		return nil
 	case len(m.stored.keys) == 0 && len(rest)+len(aggregate.Keys) > 0:
 		return nil // its one row is there even if the block has none
 	case !pieces && aggregate.Sets == nil && slices.Equal(m.keyTexts(aggregate.Keys), m.stored.keys):
@@ -164,6 +170,15 @@ func (m *match) remainingConditions() (rest []algebra.Scalar) {
 func (m *match) values(columns []algebra.Column) (items []algebra.Item) {
 	for _, c := range columns {
 		items = append(items, algebra.Item{Column: c, Scalar: algebra.NewScalar(m.express(m.write(c.Ref()), true))})
+	}
+	return items
+}
+
+// overValues returns calls whose arguments are read from rows that are not groups.
+func (m *match) overValues(calls []algebra.Item) (items []algebra.Item) {
+	for _, item := range calls {
+		m.failed = m.failed || m.inline(m.Query, item.Scalar) == nil
+		items = append(items, algebra.Item{Column: item.Column, Scalar: algebra.NewScalar(m.express(m.write(item.Expr), false))})
 	}
 	return items
 }
