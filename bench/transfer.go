@@ -111,8 +111,8 @@ func (b *bench) transferMemory(ctx context.Context, roost, uncached, stock *serv
 		server *server
 		target target
 	}{{"warm", roost, target{atMost: 1.1}}, {"no cache", uncached, target{}}, {"stock", stock, target{}}} {
-		small, smallErr := peakMemory(ctx, m.server, gigabyteQuery)
-		large, largeErr := peakMemory(ctx, m.server, wholeQuery)
+		small, smallErr := peakMemory(m.server, func() error { return m.server.query(ctx, gigabyteQuery, ignore) })
+		large, largeErr := peakMemory(m.server, func() error { return m.server.query(ctx, wholeQuery, ignore) })
 		if err := errors.Join(smallErr, largeErr); err != nil {
 			return err
 		}
@@ -126,10 +126,10 @@ func (b *bench) transferMemory(ctx context.Context, roost, uncached, stock *serv
 
 var peakLine = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
-func peakMemory(ctx context.Context, s *server, sql string) (bytes float64, err error) {
+func peakMemory(s *server, work func() error) (bytes float64, err error) {
 	proc := "/proc/" + strconv.Itoa(s.PID())
 	const resetPeak = "5"
-	if err := errors.Join(os.WriteFile(proc+"/clear_refs", []byte(resetPeak), 0), s.query(ctx, sql, ignore)); err != nil {
+	if err := errors.Join(os.WriteFile(proc+"/clear_refs", []byte(resetPeak), 0), work()); err != nil {
 		return 0, err
 	}
 	status, err := os.ReadFile(proc + "/status")

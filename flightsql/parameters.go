@@ -17,6 +17,7 @@ import (
 	"github.com/roost-sql/roost/internal/coordinator"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/plain"
 	"github.com/roost-sql/roost/internal/sqltree"
 )
 
@@ -33,8 +34,8 @@ func readBatch(reader flight.MessageReader) (*coordinator.Batch, error) {
 		part := reader.RecordBatch()
 		if bytes += util.TotalRecordSize(part); bytes > maxBatchBytes {
 			return nil, fault.User.Errorf("a batch of parameters may have %d MiB; send more with bulk ingest", maxBatchBytes>>20)
-		} else if err := array.ValidateRecord(part); err != nil {
-			return nil, fault.User.Errorf("the parameters are not valid Arrow: %w", err)
+		} else if err := plain.Validate(part); err != nil {
+			return nil, fault.User.Errorf("the parameters are not valid Arrow: %.200s", strings.ToValidUTF8(err.Error(), "?"))
 		} else if part.NumRows() > 0 {
 			part.Retain() // and left to the garbage collector
 			batch.Parts, starts, batch.Rows = append(batch.Parts, part), append(starts, batch.Rows), batch.Rows+int(part.NumRows())

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -82,6 +83,8 @@ func TestServers(t *testing.T) {
 		"changes": nextQuerySeesEveryChange, "pages": listingOfSeveralPages, "ranges": readsOnlyWhatIsNeeded,
 		"faults": faultsOfTheStore, "races": changesUnderAQuery, "staleness": optInStaleness, "damage": damagedByteCache,
 		"quota": quotasAndFlush, "peers": sharedTier, "formats": formatsInABucket, "pyiceberg": whatPyIcebergWrote,
+		"writes to a folder": func(t *testing.T, b *bucket) { whatRoostWrote(t, b, t.TempDir()) },
+		"writes to a bucket": func(t *testing.T, b *bucket) { whatRoostWrote(t, b, b.URL("warehouse")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -407,4 +410,14 @@ func whatPyIcebergWrote(t *testing.T, b *bucket) {
 		"ROOST_BINARY=" + binary, "S3_ENDPOINT=" + b.store.Endpoint, "S3_WAREHOUSE=" + b.URL(b.prefix),
 	}, localstore.Env...)
 	t.Log(run(t, env, python, "-B", "-m", "pytest", "-q", "--tb=short", "python/test_iceberg.py"))
+}
+
+func whatRoostWrote(t *testing.T, b *bucket, warehouse string) {
+	c := startCluster(t, b.lake, 2, slices.Concat(administrator, localstore.Env, []string{"ROOST_WAREHOUSE=" + warehouse})...)
+	transactional := start(t, append([]string{"ROOST_STATE=" + t.TempDir()}, administrator...), "serve", "--transactions")
+	env := append([]string{
+		"ROOST_URI=" + c.coordinator.Location, "ROOST_URI_WITH_TRANSACTIONS=" + transactional.Location,
+		"ROOST_CATALOG_FILE=" + filepath.Join(c.state, "data", "catalog.db"), "S3_ENDPOINT=" + b.store.Endpoint,
+	}, localstore.Env...)
+	t.Log(run(t, env, python, "-B", "-m", "pytest", "-q", "--tb=short", "python/test_writes.py"))
 }

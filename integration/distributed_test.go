@@ -18,6 +18,7 @@ import (
 // agreeSpread is agree for queries that must run on several workers.
 func (l *lake) agreeSpread(c *client, queries ...string) {
 	l.t.Helper()
+	c = connect(l.t, c.location, nil).withoutReuse() // or an earlier result may answer them
 	l.agree(c, queries...)
 	for _, sql := range queries {
 		if plan := c.explain(sql); tierOf(plan) == "whole" {

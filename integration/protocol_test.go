@@ -131,7 +131,7 @@ func TestCatalogCalls(t *testing.T) {
 	for _, c := range [][2]string{
 		{list(coordinator.GetCatalogs(t.Context())), "roost"},
 		{list(coordinator.GetDBSchemas(t.Context(), &flightsql.GetDBSchemasOpts{})), "roost,main"},
-		{list(coordinator.GetTableTypes(t.Context())), "TABLE"},
+		{list(coordinator.GetTableTypes(t.Context())), "MATERIALIZED VIEW;TABLE;VIEW"},
 		{list(coordinator.GetPrimaryKeys(t.Context(), flightsql.TableRef{Table: "axb"})), ""},
 		{tables("a_%"), "roost,main,a_b,TABLE;roost,main,axb,TABLE"},
 		{tables(`a\_b`), "roost,main,a_b,TABLE"},

@@ -62,10 +62,12 @@ type writing struct {
 func (e *engine) write(ctx context.Context, t *task, settings kernel.Settings, sql string) (rows int64, err error) {
 	w := &writing{engine: e, Write: t.Write, settings: settings, folder: t.Write.Folder, draft: t.Write.Prefix + "-" + strings.ToLower(rand.Text()[:8])}
 	if storage.Remote(w.folder) {
-		w.folder = e.tempDir
+		w.folder = filepath.Join(e.tempDir, w.draft)
+		defer os.RemoveAll(w.folder)
 	} else if !e.reader.Stores.Writable(w.folder) {
 		return 0, fmt.Errorf("%s is not in this worker's warehouse", w.folder)
-	} else if err := storage.MakeFolder(w.folder); err != nil {
+	}
+	if err := storage.MakeFolder(w.folder); err != nil {
 		return 0, err
 	}
 	names := make([]string, w.Columns)

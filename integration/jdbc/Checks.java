@@ -28,6 +28,7 @@ public class Checks {
       browses(connection.getMetaData());
       survivesErrors(connection);
       readsWideIntegers(connection);
+      writesOnce(connection);
     }
     // With a catalog the driver sets up a session at each worker. The connection stays open,
     // because version 18.3 then closes its own channel twice and throws.
@@ -130,6 +131,33 @@ public class Checks {
       }
       expect(true, message.contains("table \"nope\" not found"));
       expect(List.of("roost.main.t"), column(statement.executeQuery("CALL system.flush('t')"), "table"));
+    }
+  }
+
+  static void writesOnce(Connection connection) throws SQLException {
+    try (Statement statement = connection.createStatement()) {
+      expect(false, statement.execute("CREATE TABLE w (n INTEGER, s VARCHAR)"));
+      expect(false, statement.execute("INSERT INTO w VALUES (1, 'a')"));
+      expect(1, statement.getUpdateCount());
+      expect(1, statement.executeUpdate("UPDATE w SET n = n + 1"));
+      expect(List.of("3"), column(statement.executeQuery("INSERT INTO w VALUES (3, NULL) RETURNING n"), "n"));
+      try (PreparedStatement insert = connection.prepareStatement("INSERT INTO w VALUES (?, ?)")) {
+        for (int n = 4; n <= 6; n++) {
+          insert.setInt(1, n);
+          insert.setString(2, "it's");
+          insert.addBatch();
+        }
+        insert.executeBatch();
+      }
+      try (PreparedStatement delete = connection.prepareStatement("DELETE FROM w WHERE n = ?")) {
+        delete.setInt(1, 5);
+        expect(1, delete.executeUpdate());
+      }
+      for (String sql : List.of("BEGIN", "DELETE FROM w", "ROLLBACK", "BEGIN", "INSERT INTO w (n) VALUES (7)", "COMMIT")) {
+        statement.execute(sql);
+      }
+      expect(List.of("2", "3", "4", "6", "7"), column(statement.executeQuery("FROM w ORDER BY n"), "n"));
+      statement.execute("DROP TABLE w");
     }
   }
 

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/clusterpb"
@@ -213,7 +212,7 @@ func (w *writer) receive(t target, rows Rows, f feed) ([]*clusterpb.WrittenFile,
 			return nil, err
 		}
 		// The kernel would follow a wrong offset, and store text that it cannot read back.
-		if err := array.ValidateRecordFull(batch); err != nil {
+		if err := plain.Validate(batch); err != nil {
 			return nil, fault.User.Errorf("the rows are not valid Arrow: %.200s", strings.ToValidUTF8(err.Error(), "?"))
 		}
 		return plain.Batch(w.ctx, batch, schema)

@@ -1,0 +1,34 @@
+package plain
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+)
+
+// Validate checks every offset and string of a batch from a client.
+func Validate(batch arrow.RecordBatch) error {
+	for _, column := range batch.Columns() {
+		if err := array.ValidateFull(array.MakeFromData(withNullBuffers(column.Data()))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// withNullBuffers gives arrays of the null type the one buffer that arrow-go's validator expects, and its IPC reader leaves out.
+func withNullBuffers(data arrow.ArrayData) arrow.ArrayData {
+	switch {
+	case data.DataType().ID() == arrow.NULL:
+		return array.NewData(arrow.Null, data.Len(), []*memory.Buffer{nil}, nil, data.Len(), data.Offset())
+	case data.DataType().ID() == arrow.DICTIONARY && data.Len() > 0:
+		return array.NewDataWithDictionary(data.DataType(), data.Len(), data.Buffers(), data.NullN(), data.Offset(), withNullBuffers(data.Dictionary()).(*array.Data))
+	case len(data.Children()) == 0:
+		return data
+	}
+	children := make([]arrow.ArrayData, len(data.Children()))
+	for i, child := range data.Children() {
+		children[i] = withNullBuffers(child)
+	}
+	return array.NewData(data.DataType(), data.Len(), data.Buffers(), children, data.NullN(), data.Offset())
+}
