@@ -104,7 +104,20 @@ func (m *match) try(order []*algebra.Scan, aggregate *algebra.Aggregate, need al
 		return nil
 	}
 	m.equal = m.stored.equal
-	rest := m.remainingConditions()
+	conditions := make([]sqltree.Expr, len(m.conditions))
+	for i, condition := range m.conditions {
+		conditions[i] = m.write(condition)
+	}
+	// This comes last, since it may take a call of the kernel.
+	answer := m.build(m.remaining(conditions), aggregate, need, pieces)
+	if answer == nil || slices.ContainsFunc(m.stored.conditions, func(held sqltree.Expr) bool { return !m.follows(held, conditions) }) {
+		return nil
+	}
+	return answer
+}
+
+// build returns the answer, if the stored rows are all that the block has. rest are the conditions to apply to them.
+func (m *match) build(rest []algebra.Scalar, aggregate *algebra.Aggregate, need algebra.Set, pieces bool) algebra.Node {
 	if m.failed {
 		return nil
 	}
@@ -147,17 +160,11 @@ func (m *match) try(order []*algebra.Scan, aggregate *algebra.Aggregate, need al
 	return phases.Finish.With(phases.Final.With(partial))
 }
 
-// remainingConditions returns those that are still to be applied. It fails unless the stored rows' own follow from the block's.
-func (m *match) remainingConditions() (rest []algebra.Scalar) {
-	own, held := make([]sqltree.Expr, len(m.conditions)), map[string]bool{}
-	for i, condition := range m.conditions {
-		own[i] = m.write(condition)
-	}
+// remaining returns those of the block's conditions that the stored rows have not passed.
+func (m *match) remaining(own []sqltree.Expr) (rest []algebra.Scalar) {
+	held := map[string]bool{}
 	for _, condition := range m.stored.conditions {
 		held[textOf(condition)] = true
-		if m.failed = !m.follows(condition, own); m.failed {
-			return nil
-		}
 	}
 	for _, condition := range own {
 		if text := textOf(condition); !held[text] {
