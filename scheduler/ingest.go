@@ -17,8 +17,8 @@ import (
 const (
 	// loadBytes is how much Arrow a worker takes in before it writes. It makes a file of about a split's size.
 	loadBytes = 128 << 20
-	// loadsPerWorker lets a worker take in one load while it writes another.
-	loadsPerWorker = 2
+	// loadsPerWorker lets a worker take in one load while it writes others, each on one thread.
+	loadsPerWorker = 3
 )
 
 // Ingest deals out a stream of batches to the workers, which each write their part as task

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/roost-sql/roost/internal/cluster"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
@@ -22,7 +23,7 @@ import (
 )
 
 // Ingest implements cluster.Worker. It takes no slot while the rows arrive, since their sender may be slow.
-func (w *Worker) Ingest(ctx context.Context, spec *clusterpb.Task, rows cluster.Batches) (*clusterpb.Report, error) {
+func (w *Worker) Ingest(ctx context.Context, spec *clusterpb.Task, rows cluster.Batches) (report *clusterpb.Report, err error) {
 	ctx, end, err := w.begin(ctx)
 	if err != nil {
 		return nil, err
@@ -31,21 +32,29 @@ func (w *Worker) Ingest(ctx context.Context, spec *clusterpb.Task, rows cluster.
 	if w.engine.Load() == nil {
 		return nil, errStopping
 	}
+	var batches []arrow.RecordBatch
+	defer func() {
+		for _, batch := range batches {
+			batch.Release()
+		}
+	}()
+	err = rows(func(batch arrow.RecordBatch) error {
+		batch.Retain()
+		batches = append(batches, batch)
+		return nil
+	})
+	if err != nil || batches == nil {
+		return &clusterpb.Report{}, err
+	}
 	s := w.newScratch(spec.QueryId)
 	defer w.drop(s)
-	const table = "ingested"
-	if err = s.attach(); err == nil {
-		err = s.engine.kernel.Exec(ctx, "CREATE TABLE "+s.table(table)+" AS "+spec.Inputs[0].Expression+" LIMIT 0")
-	}
-	if err == nil {
-		err = s.engine.kernel.Import(ctx, s.database, table, rows)
-	}
-	if err != nil {
-		return nil, err
-	}
-	own := spec.For(spec)
-	own.Inputs = []*clusterpb.Input{{Expression: "FROM " + s.table(table)}}
-	return w.runInTurn(ctx, &task{Task: own, arrived: time.Now(), scratch: s}, func() {})
+	err = s.engine.kernel.Lend(ctx, batches, func(sql string) (err error) {
+		own := spec.For(spec)
+		own.Inputs = []*clusterpb.Input{{Expression: spec.Inputs[0].Expression + " " + sql}}
+		report, err = w.runInTurn(ctx, &task{Task: own, arrived: time.Now(), scratch: s}, func() {})
+		return err
+	})
+	return report, err
 }
 
 // A writing is one run of a task that makes files.
@@ -125,7 +134,9 @@ func (w *writing) copy(ctx context.Context, query, fieldIDs, target string) (row
 	if target == "" {
 		to, cut = w.folder, fmt.Sprintf("FILE_SIZE_BYTES %d, FILENAME_PATTERN %s, OVERWRITE_OR_IGNORE", fileBytes, sqltext.String(w.draft+"-part{i}"))
 	}
-	made, err := w.kernel.Rows(ctx, w.settings, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, FIELD_IDS %s, %s, RETURN_STATS)", query, sqltext.String(to), fieldIDs, cut))
+	settings := w.settings
+	settings.Patient = true
+	made, err := w.kernel.Rows(ctx, settings, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, FIELD_IDS %s, %s, RETURN_STATS)", query, sqltext.String(to), fieldIDs, cut))
 	for i := 0; i < len(made) && err == nil; i++ {
 		file := &clusterpb.WrittenFile{Path: fmt.Sprintf("%s/%s-%05d.parquet", w.Folder, w.draft, len(w.files)), Target: target}
 		if err = describeFile(ctx, made[i][0], file); err == nil && file.Rows == 0 {

@@ -231,7 +231,8 @@ type WorkerClient interface {
 	// task's inputs, and so needs no other worker for it.
 	Start(ctx context.Context, in *Task, opts ...grpc.CallOption) (*Report, error)
 	// Ingest is Run for a task whose one input is rows that the coordinator sends. The
-	// first message is the Task itself, and the frames follow, the schema first.
+	// first message is the Task itself, and the frames follow, the schema first. The
+	// input's expression is a select list, to which the worker adds the FROM.
 	Ingest(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[Frame, Report], error)
 	// Release drops the rows that a query's earlier stages left.
 	Release(ctx context.Context, in *QueryRef, opts ...grpc.CallOption) (*Empty, error)
@@ -412,7 +413,8 @@ type WorkerServer interface {
 	// task's inputs, and so needs no other worker for it.
 	Start(context.Context, *Task) (*Report, error)
 	// Ingest is Run for a task whose one input is rows that the coordinator sends. The
-	// first message is the Task itself, and the frames follow, the schema first.
+	// first message is the Task itself, and the frames follow, the schema first. The
+	// input's expression is a select list, to which the worker adds the FROM.
 	Ingest(grpc.ClientStreamingServer[Frame, Report]) error
 	// Release drops the rows that a query's earlier stages left.
 	Release(context.Context, *QueryRef) (*Empty, error)

@@ -17,8 +17,10 @@ import (
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/predicate"
 	"github.com/roost-sql/roost/internal/sqltext"
 	"github.com/roost-sql/roost/internal/sqltree"
+	"github.com/roost-sql/roost/internal/warehouse"
 )
 
 // A binder asks the kernel about queries. In place of each table it puts an
@@ -39,14 +41,16 @@ const maxStandIns = 10_000
 type bindingKey struct {
 	settings kernel.Settings
 	sql      string
+	// readsAllShown spares the kernel's plan.
+	readsAllShown bool
 }
 
 // A binding is what the kernel says of a query. It is shared, and never changes once it is filled in.
 type binding struct {
 	kernel.Output
 	schemaBytes []byte
-	// reads has, by slot, the scans in the kernel's plan.
-	reads [][]kernel.Scan
+	// reads returns, by slot, the scans in the kernel's plan. It may wait for them.
+	reads func() [][]kernel.Scan
 
 	// canonicalSum is the digest of planner.Canonical, once canonical has run.
 	canonical    sync.Once
@@ -132,32 +136,21 @@ func (b *binder) release(standIns []standIn) {
 
 func (b *binder) bind(ctx context.Context, q *query) (*binding, error) {
 	standIns := standInsFor(q)
-	key := bindingKey{q.settings, sqlOn(q.template, standIns)}
+	key := bindingKey{q.settings, sqlOn(q.template, standIns), q.readsOnlySmallViews()}
 	if known, ok := b.bindings.Get(key); ok {
 		return known, nil
 	}
 
-	bound := &binding{reads: make([][]kernel.Scan, len(standIns))}
 	if err := b.hold(ctx, standIns); err != nil {
 		return nil, err
 	}
 	defer b.release(standIns)
-	var planning sync.WaitGroup
-	if len(standIns) > 0 {
-		planning.Go(func() {
-			// Some plans cannot be serialized. Their tables are then read in full.
-			scans, _ := b.kernel.Scans(ctx, q.settings, key.sql)
-			for _, scan := range scans {
-				if slot := slices.IndexFunc(standIns, func(s standIn) bool { return s.name == scan.Table }); slot >= 0 {
-					bound.reads[slot] = append(bound.reads[slot], scan)
-				}
-			}
-		})
-	}
+	reads, stop := b.findReads(ctx, key, standIns)
+	bound := &binding{reads: reads}
 	var err error
 	bound.Output, err = b.kernel.Describe(ctx, q.settings, key.sql)
-	planning.Wait()
 	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		stop()
 		return nil, err
 	}
 	bound.schemaBytes = flight.SerializeSchema(bound.Schema, memory.DefaultAllocator)
@@ -165,6 +158,50 @@ func (b *binder) bind(ctx context.Context, q *query) (*binding, error) {
 		b.bindings.Put(key, bound, 4*int64(len(key.sql)+len(bound.schemaBytes)))
 	}
 	return bound, nil
+}
+
+// findReads works while the query is described and matched against stored rows, which may make them needless. stop ends that.
+func (b *binder) findReads(ctx context.Context, key bindingKey, standIns []standIn) (_ func() [][]kernel.Scan, stop func()) {
+	reads := make([][]kernel.Scan, len(standIns))
+	if key.readsAllShown {
+		for slot, s := range standIns {
+			reads[slot] = []kernel.Scan{{Filter: predicate.All{}}}
+			for _, j := range s.shown {
+				reads[slot][0].Columns = append(reads[slot][0].Columns, int(j))
+			}
+		}
+		return func() [][]kernel.Scan { return reads }, func() {}
+	}
+	// The binding is shared, so it must not depend on this caller staying.
+	ctx, stop = withBindTimeout(context.WithoutCancel(ctx))
+	var planning sync.WaitGroup
+	planning.Go(func() {
+		defer stop()
+		if b.hold(ctx, standIns) != nil {
+			return
+		}
+		defer b.release(standIns)
+		// Some plans cannot be serialized. Their tables are then read in full.
+		scans, _ := b.kernel.Scans(ctx, key.settings, key.sql)
+		for _, scan := range scans {
+			if slot := slices.IndexFunc(standIns, func(s standIn) bool { return s.name == scan.Table }); slot >= 0 {
+				reads[slot] = append(reads[slot], scan)
+			}
+		}
+	})
+	return func() [][]kernel.Scan { planning.Wait(); return reads }, stop
+}
+
+// smallViewBytes is what takes less time to read whole than to find out what could be left out.
+const smallViewBytes = 1 << 20
+
+func (q *query) readsOnlySmallViews() bool {
+	for slot, table := range q.tables {
+		if r, ok := table.Table.(*warehouse.Relation); !ok || r.Kind() != warehouse.Materialized || q.snapshots[slot].Scan.TableBytes() > smallViewBytes {
+			return false
+		}
+	}
+	return true
 }
 
 // describe returns the names and the types of a query's columns, with some text around it.

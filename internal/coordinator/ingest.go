@@ -18,6 +18,7 @@ import (
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/format/parquet"
 	"github.com/roost-sql/roost/internal/plain"
+	"github.com/roost-sql/roost/internal/sqltext"
 	"github.com/roost-sql/roost/internal/sqltree"
 	"github.com/roost-sql/roost/internal/sqlwrite"
 	"github.com/roost-sql/roost/internal/warehouse"
@@ -194,14 +195,14 @@ func (w *writer) receive(t target, rows Rows, f feed) ([]*clusterpb.WrittenFile,
 	if err != nil {
 		return nil, err
 	}
-	columns, numbered := make([]*clusterpb.Column, len(fields)), schema.Fields()
+	casts, numbered := make([]string, len(fields)), schema.Fields()
 	for i, field := range fields {
-		columns[i], numbered[i].Name = &clusterpb.Column{Name: connector.StoredName(i), Type: field.KernelType()}, connector.StoredName(i)
+		casts[i], numbered[i].Name = sqltext.Cast(connector.StoredName(i), field.KernelType()), connector.StoredName(i)
 	}
 	schema = arrow.NewSchema(numbered, nil)
 	task := &clusterpb.Task{
 		QueryId: rand.Text(), User: w.call.session.User, TimeZone: w.call.session.TimeZone, Context: w.call.session.context(),
-		Text: []string{"", ""}, Slots: []int32{0}, Inputs: []*clusterpb.Input{{Expression: connector.NullRow(columns)}}, Write: write,
+		Text: []string{"", ""}, Slots: []int32{0}, Inputs: []*clusterpb.Input{{Expression: "SELECT " + strings.Join(casts, ", ")}}, Write: write,
 	}
 	return w.scheduler.Ingest(w.ctx, task, func() (arrow.RecordBatch, error) {
 		batch, err := rows.Next()

@@ -93,7 +93,7 @@ func (c *Coordinator) planRequest(ctx context.Context, q *query, bound *binding)
 	}
 	for slot, table := range q.tables {
 		request.Tables = append(request.Tables, planner.Source{
-			Name: table.String(), Snapshot: q.snapshots[slot], Reads: bound.reads[slot], Analysis: c.analyses.Get(table.Location()),
+			Name: table.String(), Snapshot: q.snapshots[slot], Reads: bound.reads()[slot], Analysis: c.analyses.Get(table.Location()),
 		})
 	}
 	return request

@@ -24,6 +24,9 @@ type Settings struct {
 	// FiltersRowNumbers is for a statement with a condition on rowid. The kernel
 	// fails inside if it then also fetches the rows of a small LIMIT by rowid.
 	FiltersRowNumbers bool
+	// Patient is for a statement that gives no row until it ends, and may run on one thread
+	// for long. The kernel would otherwise keep the caller's thread spinning meanwhile.
+	Patient bool
 	// SignedOnly makes Describe widen unsigned integers to signed types.
 	SignedOnly bool
 	// Context is needed by a statement that calls a function for which ReadsContext holds.
@@ -34,18 +37,19 @@ type Settings struct {
 }
 
 // A connection serves one statement and is interrupted when its context ends.
-// Connections cost microseconds, so none is reused and no state carries over.
+// Connections cost microseconds, so only a routine's is reused, and no state carries over.
 type connection struct {
 	handle       duckdb.Connection
 	ctx          context.Context
 	stopWatching func()
+	patient      bool
 }
 
 func (k *Kernel) connect(ctx context.Context, s Settings) (*connection, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	c := &connection{ctx: ctx}
+	c := &connection{ctx: ctx, patient: s.Patient}
 	k.mu.RLock()
 	failed := k.db.Ptr == nil || duckdb.Connect(k.db, &c.handle) == duckdb.StateError
 	k.mu.RUnlock()

@@ -6,6 +6,7 @@
 package kernel
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -37,6 +38,8 @@ type Options struct {
 type Kernel struct {
 	mu sync.RWMutex // keeps Close apart from connect
 	db duckdb.Database
+	// idle has prepared routines, by their SQL.
+	idle map[string][]*Stream
 }
 
 // Version names the kernel's release.
@@ -52,12 +55,12 @@ func Open(ctx context.Context, o Options) (*Kernel, error) {
 			return nil, fmt.Errorf("the kernel refused the setting %s = %q", name, value)
 		}
 	}
-	k := &Kernel{}
+	k := &Kernel{idle: map[string][]*Stream{}}
 	var message string
 	if duckdb.OpenExt("", &k.db, config, &message) == duckdb.StateError {
 		return nil, fmt.Errorf("opening the kernel: %s", message)
 	}
-	if err := k.Exec(ctx, contextMacros()+o.sandbox()); err != nil {
+	if err := cmp.Or(k.registerLoans(ctx), k.Exec(ctx, contextMacros()+o.sandbox())); err != nil {
 		k.Close()
 		return nil, fmt.Errorf("locking the kernel: %w", err)
 	}
@@ -111,6 +114,12 @@ func (o Options) sandbox() string {
 func (k *Kernel) Close() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	for _, streams := range k.idle {
+		for _, s := range streams {
+			s.Close()
+		}
+	}
+	k.idle = nil
 	duckdb.Close(&k.db)
 }
 

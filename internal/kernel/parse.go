@@ -19,7 +19,7 @@ func (k *Kernel) Parse(ctx context.Context, sql string) ([]byte, error) {
 	if err := CheckLimits(sql); err != nil {
 		return nil, err
 	}
-	tree, err := k.text(ctx, Settings{}, "SELECT json_serialize_sql($1::VARCHAR, skip_null := true)", sql)
+	tree, err := k.routine(ctx, Settings{}, "SELECT json_serialize_sql($1::VARCHAR, skip_null := true)", sql)
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ type Scan struct {
 
 // Scans lists the table reads in the plan of a query. It needs Options.Planning.
 func (k *Kernel) Scans(ctx context.Context, settings Settings, sql string) ([]Scan, error) {
-	reply, err := k.text(ctx, settings,
+	reply, err := k.routine(ctx, settings,
 		"SELECT json_serialize_plan($1::VARCHAR, optimize := true, skip_null := true, skip_default := true)", sql)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	duckdb "github.com/duckdb/duckdb-go-bindings"
@@ -50,8 +51,13 @@ func (s *Stream) execute(args []string) (err error) {
 			return fmt.Errorf("the kernel refused argument %d", i+1)
 		}
 	}
-	if duckdb.ExecutePreparedStreaming(s.statement, &s.result) == duckdb.StateError {
-		return s.conn.failure(duckdb.ResultError(&s.result))
+	if s.conn.patient {
+		err = s.await()
+	} else if duckdb.ExecutePreparedStreaming(s.statement, &s.result) == duckdb.StateError {
+		err = s.conn.failure(duckdb.ResultError(&s.result))
+	}
+	if err != nil {
+		return err
 	}
 	s.options = duckdb.ResultGetArrowOptions(&s.result)
 
@@ -67,6 +73,30 @@ func (s *Stream) execute(args []string) (err error) {
 	}
 	s.schema, err = s.conn.arrowSchema(names, types)
 	return err
+}
+
+// await runs the statement to its end. It sleeps while other threads have all the work, for a small share of the time so far.
+func (s *Stream) await() error {
+	var pending duckdb.PendingResult
+	defer duckdb.DestroyPending(&pending)
+	if duckdb.PendingPrepared(s.statement, &pending) == duckdb.StateError {
+		return s.conn.failure(duckdb.PendingError(pending))
+	}
+	for began := time.Now(); ; {
+		switch duckdb.PendingExecuteTask(pending) {
+		case duckdb.PendingStateError:
+			return s.conn.failure(duckdb.PendingError(pending))
+		case duckdb.PendingStateResultReady:
+			if duckdb.ExecutePending(pending, &s.result) == duckdb.StateError {
+				return s.conn.failure(duckdb.ResultError(&s.result))
+			}
+			return nil
+		case duckdb.PendingStateNoTasksAvailable:
+			if spent := time.Since(began); spent > 10*time.Millisecond {
+				time.Sleep(min(spent/32, 2*time.Millisecond))
+			}
+		}
+	}
 }
 
 // Schema is the schema of every batch.
@@ -109,10 +139,15 @@ func (s *Stream) Each(use func(arrow.RecordBatch) error) error {
 
 // Close stops the query if it still runs.
 func (s *Stream) Close() {
-	duckdb.DestroyArrowOptions(&s.options)
-	duckdb.DestroyResult(&s.result)
+	s.endResult()
 	duckdb.DestroyPrepare(&s.statement)
 	s.conn.close()
+}
+
+func (s *Stream) endResult() {
+	duckdb.DestroyArrowOptions(&s.options)
+	duckdb.DestroyResult(&s.result)
+	s.result = duckdb.Result{}
 }
 
 // Rows runs a query with a small result and returns its values as text.

@@ -1,6 +1,8 @@
 package plain
 
 import (
+	"unicode/utf8"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -9,11 +11,29 @@ import (
 // Validate checks every offset and string of a batch from a client.
 func Validate(batch arrow.RecordBatch) error {
 	for _, column := range batch.Columns() {
-		if err := array.ValidateFull(array.MakeFromData(withNullBuffers(column.Data()))); err != nil {
+		if text, ok := column.(*array.String); ok && isValidText(text) {
+			continue
+		} else if err := array.ValidateFull(array.MakeFromData(withNullBuffers(column.Data()))); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// isValidText is several times faster than a check of each string by itself.
+func isValidText(text *array.String) bool {
+	if text.Len() == 0 || text.Data().Buffers()[2] == nil || array.Validate(text) != nil {
+		return false
+	}
+	bytes, offsets := text.Data().Buffers()[2].Bytes(), text.ValueOffsets()
+	last := int32(0)
+	for _, offset := range offsets {
+		if offset < last || int(offset) > len(bytes) || int(offset) < len(bytes) && !utf8.RuneStart(bytes[offset]) {
+			return false
+		}
+		last = offset
+	}
+	return utf8.Valid(bytes[offsets[0]:last])
 }
 
 // withNullBuffers gives arrays of the null type the one buffer that arrow-go's validator expects, and its IPC reader leaves out.
