@@ -38,7 +38,7 @@ func (h *handlers) EndTransaction(ctx context.Context, request flightsql.ActionE
 	err := h.coordinator.EndTransaction(ctx, session, action == flightsql.EndTransactionCommit)
 	// After a failure ADBC begins no new one, and its next statements must not each commit.
 	if err != nil && session.Transaction == "" && isADBC(ctx) {
-		_, _ = h.coordinator.BeginTransaction(context.WithoutCancel(ctx), session, true) // it fails if the last is still open
+		h.coordinator.HoldSession(context.WithoutCancel(ctx), session)
 	}
 	return err
 }

@@ -168,6 +168,30 @@ func TestConcurrentWritersLoseNothing(t *testing.T) {
 	})
 }
 
+func TestRewritingATableBesideInserts(t *testing.T) {
+	t.Parallel()
+	c := serve(t)
+	c.exec("CREATE TABLE t AS SELECT -1 - range AS n FROM range(200000)")
+	ctx, stop := context.WithCancel(t.Context())
+	inserted, other := 0, connect(t, c.location, nil)
+	var inserting sync.WaitGroup
+	inserting.Go(func() {
+		for ; ctx.Err() == nil; inserted++ {
+			if _, err := other.update("INSERT INTO t (n) VALUES (1)"); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+	defer inserting.Wait()
+	defer stop()
+	for i := range 3 {
+		c.exec("CREATE OR REPLACE TABLE t AS FROM t", fmt.Sprintf("ALTER TABLE t ADD c%d INTEGER DEFAULT 5", i), "VACUUM RETAIN 0 HOURS")
+	}
+	stop()
+	inserting.Wait()
+	c.want("SELECT count(*) FILTER (n > 0), count(*) = count(c2) FROM t", fmt.Sprint(inserted, ",true"))
+}
+
 func TestFullDiskLosesNothing(t *testing.T) {
 	t.Parallel()
 	state := t.TempDir()

@@ -78,6 +78,8 @@ func testBatches(t *testing.T, c *client) {
 		wantError(t, err, "cannot hold 3.5")
 	}
 	c.want("FROM batched", "3,NULL,0")
+	must(c.batch("INSERT INTO batched (k) VALUES (? // 2)", batchOf([]arrow.Field{field("0", arrow.PrimitiveTypes.Uint64)}, "5;5;5")))
+	c.want("SELECT sum(k) FROM batched", "9")
 }
 
 func testIngest(t *testing.T, c *client) {

@@ -39,6 +39,8 @@ func TestRewritingOntoViews(t *testing.T) {
 			"SELECT month(day), sum(amount), max(shop), count(DISTINCT shop) FROM sales WHERE '2024-01-04' < day GROUP BY 1": true,
 			"SELECT count(DISTINCT amount), shop FROM sales WHERE day IN ('2024-01-05', '2024-01-06') GROUP BY day, shop":    true,
 			"SELECT avg(a) FROM (SELECT avg(amount) AS a FROM sales WHERE day > '2024-01-02' GROUP BY shop)":                 true,
+			"SELECT sum(amount) FROM sales WHERE day = '2024-01-05' OR day > '2024-01-07' AND shop = 1":                      true,
+			"SELECT sum(amount) FROM sales WHERE day = '2024-01-05' OR shop = 1":                                             false,
 			"SELECT count(amount) FROM sales WHERE day > '2030-01-01'":                                                       true,
 			"SELECT shop, avg(amount) FROM sales WHERE day >= '2024-01-02' GROUP BY 1":                                       false,
 			"SELECT count(DISTINCT amount) FROM sales WHERE day > '2024-01-02' GROUP BY shop":                                false,
@@ -113,6 +115,14 @@ func TestMaterializedViewsFollowTheirTables(t *testing.T) {
 	refreshReads("v", 4)
 	c.exec("REFRESH MATERIALIZED VIEW lazy")
 	c.want("FROM lazy", "1507,true")
+
+	// A new row on which a view fails must not fail the queries that guard against it.
+	c.exec("CREATE TABLE dirty AS SELECT range AS zone_id, '1' AS s, to_seconds(range)::VARCHAR AS took FROM range(3)",
+		"CREATE MATERIALIZED VIEW parsed AS SELECT zone_id, s::INTEGER FROM dirty", "INSERT INTO dirty (zone_id, s) VALUES (9, 'x')",
+		"CREATE MATERIALIZED VIEW waits AS SELECT epoch(max(took::INTERVAL)) FROM dirty")
+	c.want("SELECT sum(TRY(s::INTEGER)) FROM dirty", "3")
+	c.want("SELECT sum(s::INTEGER) FROM dirty WHERE zone_id % 9 > 0", "2")
+	c.want("FROM waits", "2")
 
 	// A compaction does not hide that a table has only grown.
 	c.exec("CREATE TABLE m AS SELECT 1 AS n", "INSERT INTO m VALUES (2)", "CREATE MATERIALIZED VIEW total AS SELECT sum(n) FROM m", "INSERT INTO m VALUES (4)", "OPTIMIZE m")

@@ -106,6 +106,7 @@ func testStatementsAgree(t *testing.T, c *client, l *lake) {
 		"DELETE FROM a USING src WHERE src.text = a.s AND src.file = 4",
 		"DELETE FROM main.a WHERE main.a.id = 1 RETURNING s",
 		"DELETE FROM a WHERE id < 0",
+		"WITH a AS (SELECT 100 AS id) INSERT INTO a (id) VALUES (77777) RETURNING id",
 		"UPDATE a SET id = id + 1",
 		"ALTER TABLE a ADD COLUMN d DECIMAL(5,2) DEFAULT 1.5",
 		"ALTER TABLE a RENAME COLUMN s TO text",
@@ -136,12 +137,12 @@ func testValuesAreExact(t *testing.T, c *client) {
 		{"INTEGER", map[string]string{"2.0": "2", "' 12 '": "12", "'1e2'": "100", "true": "1"}, []string{"1.5", "'1.5'", "'1e-1'", "2147483648", "0.5::DOUBLE", "'x'", "[1]", "DATE '2020-01-01'"}},
 		{"BIGINT", map[string]string{"9007199254740993": "9007199254740993"}, []string{"'9007199254740993.01'", "1e30"}},
 		{"DECIMAL(5,2)", map[string]string{"0.1::DOUBLE": "0.10", "1.230": "1.23", "'1.5'": "1.50"}, []string{"1.234", "'1.234'", "1 / 3", "1000", "'nan'::DOUBLE"}},
-		{"DOUBLE", map[string]string{"0.1": "0.1", "0.30000000000000004": "0.30000000000000004", "'nan'": "nan"}, []string{"9007199254740993", "'9007199254740993'", "'1e999'"}},
+		{"DOUBLE", map[string]string{"0.1": "0.1", "0.30000000000000004": "0.30000000000000004", "'nan'": "nan"}, []string{"9007199254740993", "'9007199254740993'", "'1e999'", "'1e-400'"}},
 		{"FLOAT", map[string]string{"0.1": "0.1", "0.1::DOUBLE": "0.1", "'inf'::DOUBLE": "inf"}, []string{"16777217", "pi()", "1e300", "'0.123456789'"}},
 		{"BOOLEAN", map[string]string{"1": "true", "'no'": "false"}, []string{"2"}},
-		{"DATE", map[string]string{"TIMESTAMP '2020-01-02'": "2020-01-02", "'2020-01-02 00:00:00'": "2020-01-02"}, []string{"TIMESTAMP '2020-01-02 01:00'", "'2020-01-02 12:00'", "'infinity'", "5"}},
-		{"TIME", map[string]string{"'01:02:03.5'": "01:02:03.5"}, []string{"'01:02:03.0000001'", "TIMESTAMP '2020-01-02 01:00'", "'24:00:00'", "'2020-01-02 01:00:00'"}},
-		{"TIMESTAMP", map[string]string{"'2020-01-02T03:04:05Z'": "2020-01-02 03:04:05", "DATE '2020-01-02'": "2020-01-02 00:00:00"}, []string{"'2020-01-02 03:04:05+02'", "TIMESTAMP_NS '2020-01-02 00:00:00.000000001'", "'2020-01-02 00:00:00.1234567'"}},
+		{"DATE", map[string]string{"TIMESTAMP '2020-01-02'": "2020-01-02", "'2020-01-02 00:00:00'": "2020-01-02"}, []string{"TIMESTAMP '2020-01-02 01:00'", "'2020-01-02 12:00'", "'infinity'", "5", "'2020-01-02 or so'"}},
+		{"TIME", map[string]string{"'01:02:03.5'": "01:02:03.5"}, []string{"'01:02:03.0000001'", "TIMESTAMP '2020-01-02 01:00'", "'24:00:00'", "'03:04:05 PM'", "'2020-01-02 01:00:00'"}},
+		{"TIMESTAMP", map[string]string{"'2020-01-02T03:04:05Z'": "2020-01-02 03:04:05", "DATE '2020-01-02'": "2020-01-02 00:00:00"}, []string{"'2020-01-02 03:04:05+02'", "'2020-01-02 03:04:05 PM'", "'2020-01-02 03:04:05 PST'", "TIMESTAMP_NS '2020-01-02 00:00:00.000000001'", "'2020-01-02 00:00:00.1234567'"}},
 		{"INTEGER[]", map[string]string{"[1.0, NULL]": "[1, NULL]", "'[1, 2]'": "[1, 2]", "[]": "[]"}, []string{"[1.5]", "'[1.5]'", "1"}},
 		{"STRUCT(a INTEGER, b DATE)", map[string]string{"{'b': '2020-01-02'}": "{'a': NULL, 'b': 2020-01-02}", "(1, NULL)": "{'a': 1, 'b': NULL}"}, []string{"{'a': 1.5}", "{'a': 1, 'c': 2}"}},
 		{"MAP(VARCHAR, INTEGER)", map[string]string{"MAP {1: 2.0}": "{1=2}"}, []string{"MAP {'a': 0.5}"}},
@@ -163,7 +164,7 @@ func testValuesAreExact(t *testing.T, c *client) {
 	}
 	c.refuses("UPDATE exact0 SET v = v / 8", "cannot hold")
 	c.want("SELECT sum(v) FROM exact0", "115")
-	for _, kernelType := range []string{"INTERVAL", "HUGEINT", "TIMESTAMP_NS", "ENUM('a')", "UNION(a INT)", "BIT", "STRUCT(a INTERVAL)[]"} {
+	for _, kernelType := range []string{"INTERVAL", "JSON", "HUGEINT", "TIMESTAMP_NS", "ENUM('a')", "UNION(a INT)", "BIT", "STRUCT(a INTERVAL)[]"} {
 		c.refuses("CREATE TABLE unheld (v "+kernelType+")", "cannot hold the type")
 	}
 	c.refuses("CREATE TABLE unheld (v INTEGER DEFAULT 1.5)", "cannot hold 1.5")
@@ -211,6 +212,8 @@ func testAlter(_ *testing.T, c *client) {
 func testNames(_ *testing.T, c *client) {
 	c.exec(`CREATE SCHEMA "Sales ../x"`, `CREATE TABLE "sales ../X"."a'""/.." AS SELECT 1 AS "'"`, `CREATE SCHEMA IF NOT EXISTS roost."SALES ../x"`)
 	c.want(`FROM "Sales ../x"."a'""/.."`, "1")
+	c.exec("CREATE TABLE hidden AS FROM range(3)", "WITH hidden AS (SELECT 2) DELETE FROM hidden WHERE range IN (FROM hidden)")
+	c.want("FROM hidden", "0;1")
 	c.refuses(`DROP SCHEMA "Sales ../x"`, "CASCADE")
 	c.exec(`DROP SCHEMA "Sales ../x" CASCADE`, "DROP SCHEMA IF EXISTS absent", "DROP TABLE IF EXISTS absent.t", "CREATE TABLE IF NOT EXISTS src AS FROM absent")
 	for sql, message := range map[string]string{
@@ -302,9 +305,15 @@ func testTransactions(t *testing.T, c *client) {
 	for _, interference := range []string{"UPDATE accounts SET money = money + 1 WHERE id = 1", "ALTER TABLE accounts ADD note VARCHAR", "CREATE OR REPLACE TABLE accounts AS FROM accounts"} {
 		c.exec("BEGIN", "INSERT INTO journal VALUES (5)", "UPDATE accounts SET money = money + 50 WHERE id = 1")
 		other.exec(interference)
-		c.refuses("COMMIT", "while this transaction was open")
+		c.refuses("COMMIT", "while this statement or transaction ran")
 		c.want("SELECT money, (SELECT sum(n) FROM journal) FROM accounts WHERE id = 1", "101,2")
 	}
+	// A copy must not take the place of a table that has since gained a row.
+	c.exec("BEGIN", "CREATE TABLE copy AS FROM accounts")
+	other.exec("INSERT INTO accounts (id) VALUES (5)")
+	c.exec("DROP TABLE accounts", "ALTER TABLE copy RENAME TO accounts")
+	c.refuses("COMMIT", "was changed by another")
+	c.want("SELECT max(id) FROM accounts", "5")
 
 	// This client keeps neither tokens nor cookies.
 	bare := dial(t, c.location)

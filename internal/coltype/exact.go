@@ -179,23 +179,31 @@ func textChanges(value, cast, to string) []string {
 	matches := func(pattern string) string { return "regexp_matches(" + value + ", " + sqltext.String(pattern) + ")" }
 	beyond := func(digits int) string { return matches(fmt.Sprintf(`\.(_?\d){%d}[\d_]*[1-9]`, digits)) }
 	asDouble := tryCast(value, "DOUBLE")
-	const microsecond = 6
+	underflows := asDouble + " = 0 AND " + matches(`^[^eE]*[1-9]`)
+	// The kernel ignores what follows a date or a time, even PM.
+	isNot := func(pattern string) string { return "NOT " + matches(`(?i)^\s*`+pattern+`\s*$`) }
+	const (
+		microsecond = 6
+		day         = `-?\d+[-/\\ ]\d+[-/\\ ]\d+( \(BC\))?`
+		time        = `\d+:\d+(:\d+(\.\d*)?)?`
+		utc         = `\s*(Z|UTC|[-+][0:]+)?`
+	)
 	switch {
 	case integer(to) || decimal(to):
-		return []string{fmt.Sprintf("CASE WHEN %s THEN %s <> %s::VARCHAR::DOUBLE ELSE %s END", matches("[eE]"), asDouble, cast, beyond(scaleOf(to)))}
+		return []string{underflows, fmt.Sprintf("CASE WHEN %s THEN %s <> %s::VARCHAR::DOUBLE ELSE %s END", matches("[eE]"), asDouble, cast, beyond(scaleOf(to)))}
 	case to == "FLOAT":
-		return []string{fmt.Sprintf("%s <> %s::VARCHAR::DOUBLE AND %[1]s <> %[2]s::DOUBLE", asDouble, cast)}
+		return []string{underflows, fmt.Sprintf("%s <> %s::VARCHAR::DOUBLE AND %[1]s <> %[2]s::DOUBLE", asDouble, cast)}
 	case to == "DOUBLE":
 		// Text is taken for the nearest number, unless that is another integer, or none at all.
-		return []string{fmt.Sprintf("%s AND %s <> %s", matches(`^\s*[+-]?\d+\s*$`), tryCast(value, "HUGEINT"), tryCast(cast, "HUGEINT")), "isinf(" + cast + ") AND " + matches(`\d`)}
+		return []string{underflows, fmt.Sprintf("%s AND %s <> %s", matches(`^\s*[+-]?\d+\s*$`), tryCast(value, "HUGEINT"), tryCast(cast, "HUGEINT")), "isinf(" + cast + ") AND " + matches(`\d`)}
 	case to == "DATE":
-		return []string{matches(`\d[ T]+[\d:.]*[1-9]`)}
+		return []string{isNot(day + `([ T]+[0:.]+` + utc + `)?`)}
 	case to == "TIME":
-		return []string{beyond(microsecond), matches(`[-+/]`)}
+		return []string{beyond(microsecond), isNot(time)}
 	case to == "TIMESTAMP":
-		return []string{beyond(microsecond), matches(`:[\d.]+\s*([-+][0:]*[1-9]|[A-Za-z]+/)`)}
+		return []string{beyond(microsecond), isNot(day + `([ T]+` + time + utc + `)?`)}
 	case to == zonedTimestamp:
-		return []string{beyond(microsecond)}
+		return []string{beyond(microsecond), matches(`(?i)[\d\s][AP]M\b`)}
 	}
 	return nil
 }

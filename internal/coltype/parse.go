@@ -50,13 +50,13 @@ func parse(name, text string, tokens []sqltext.Token) parquet.Field {
 // wider has, for the types that Iceberg lacks, one that holds all their values.
 var wider = map[string]string{
 	"TINYINT": "INTEGER", "SMALLINT": "INTEGER", "UTINYINT": "INTEGER", "USMALLINT": "INTEGER", "UINTEGER": "BIGINT", "UBIGINT": "DECIMAL(20,0)",
-	"TIMESTAMP_S": "TIMESTAMP", "TIMESTAMP_MS": "TIMESTAMP", "JSON": "VARCHAR",
+	"TIMESTAMP_S": "TIMESTAMP", "TIMESTAMP_MS": "TIMESTAMP",
 }
 
 // nearest has one that holds the usual values of a type. It will do for a query's
 // column, whose values are checked, but is not what someone who names the type asks for.
 var nearest = map[string]string{
-	"HUGEINT": "DECIMAL(38,0)", "UHUGEINT": "DECIMAL(38,0)", "ENUM": "VARCHAR", nullType: "INTEGER",
+	"HUGEINT": "DECIMAL(38,0)", "UHUGEINT": "DECIMAL(38,0)", "ENUM": "VARCHAR", "JSON": "VARCHAR", nullType: "INTEGER",
 	"TIMESTAMP_NS": "TIMESTAMP", "TIMESTAMPTZ_NS": zonedTimestamp, "TIME_NS": "TIME",
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/roost-sql/roost/internal/coltype"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/plain"
@@ -28,13 +29,14 @@ type Batch struct {
 	Values func(row int) ([]sqltree.Item, error)
 }
 
-// stagedRows is a run of a batch's rows, as a table.
+// stagedRows is a batch's rows, as a table.
 type stagedRows struct {
 	pinned
 	node *sqltree.Table
 	// columns stands for each parameter.
-	columns    map[string]sqltree.Expr
-	first, end int
+	columns map[string]sqltree.Expr
+	// pass, if set, has each row of the table updated only by the one that is this far along among those that match it.
+	pass int64
 }
 
 const (
@@ -47,11 +49,11 @@ const (
 // runBatch runs the statement once, joined to its parameters, wherever that is the same as running it for each row.
 func (w *writer) runBatch(s sqlwrite.Statement, batch *Batch) error {
 	if batch.Rows <= fewRows || !joinsToBatch(s) {
-		return w.runEach(s, batch, 0, batch.Rows)
+		return w.runEach(s, batch)
 	}
 	staged, scratch, err := w.stage(s.Target(), batch)
 	if fault.ClassOf(err) == fault.User { // a table cannot hold the parameters
-		return w.runEach(s, batch, 0, batch.Rows)
+		return w.runEach(s, batch)
 	} else if err != nil {
 		return err
 	}
@@ -59,8 +61,8 @@ func (w *writer) runBatch(s sqlwrite.Statement, batch *Batch) error {
 	return w.runStaged(s, batch, staged)
 }
 
-func (w *writer) runEach(s sqlwrite.Statement, batch *Batch, first, end int) error {
-	for row := first; row < end; row++ {
+func (w *writer) runEach(s sqlwrite.Statement, batch *Batch) error {
+	for row := range batch.Rows {
 		values, err := batch.Values(row)
 		if err == nil {
 			w.call.values, err = w.call.match(values)
@@ -76,9 +78,6 @@ func (w *writer) runEach(s sqlwrite.Statement, batch *Batch, first, end int) err
 }
 
 func (w *writer) runStaged(s sqlwrite.Statement, batch *Batch, staged stagedRows) (err error) {
-	if staged.end-staged.first <= fewRows {
-		return w.runEach(s, batch, staged.first, staged.end)
-	}
 	w.call.values = nil
 	if w.look(); isInsert(s) {
 		err = w.insertStaged(s.(*sqlwrite.Insert), staged)
@@ -86,16 +85,19 @@ func (w *writer) runStaged(s sqlwrite.Statement, batch *Batch, staged stagedRows
 		err = w.changeRows(s.(*sqlwrite.Change), &staged)
 	}
 	if e, ok := errors.AsType[*kernel.Error](err); ok && e.Kind == "Binder" { // a constant goes to types that a column does not
-		return w.runEach(s, batch, staged.first, staged.end)
+		return w.runEach(s, batch)
 	} else if err == nil || !strings.HasSuffix(err.Error(), sqltext.RefusalPrefix+overlapMessage) {
 		return err
 	}
-	head, tail := staged, staged
-	head.end = (staged.first + staged.end) / 2
-	if tail.first, err = head.end, w.runStaged(s, batch, head); err != nil {
-		return err
+	// No pass changes which rows match, since the condition reads nothing that is set.
+	for err, staged.pass = nil, 1; err == nil; staged.pass++ {
+		before := w.count
+		w.look()
+		if err = w.changeRows(s.(*sqlwrite.Change), &staged); w.count == before {
+			break
+		}
 	}
-	return w.runStaged(s, batch, tail)
+	return err
 }
 
 func isInsert(s sqlwrite.Statement) bool {
@@ -156,12 +158,18 @@ func (w *writer) stage(path []string, batch *Batch) (staged stagedRows, scratch 
 	fields, items := []arrow.Field{{Name: stagedNumber, Type: arrow.PrimitiveTypes.Int64}}, make([]sqltree.Item, len(given))
 	for i, field := range given {
 		name := fmt.Sprint("roost$p", i)
-		if items[i] = (sqltree.Item{Name: field.Name, Expr: &sqltree.Column{Path: []string{stagedAlias, name}}}); field.Type.ID() == arrow.NULL {
+		sent, err := coltype.OfArrow(plain.Field(field))
+		if err != nil {
+			return staged, scratch, err
+		}
+		// The table may have widened it.
+		value := sqltree.CastLike(&sqltree.Column{Path: []string{stagedAlias, name}}, sent.KernelType())
+		if items[i] = (sqltree.Item{Name: field.Name, Expr: value}); field.Type.ID() == arrow.NULL {
 			items[i].Expr = sqltree.Null()
 		}
 		fields = append(fields, arrow.Field{Name: name, Type: field.Type, Nullable: true})
 	}
-	staged = stagedRows{node: &sqltree.Table{Path: path, Alias: sqltree.Alias{Name: stagedAlias}}, end: batch.Rows}
+	staged = stagedRows{node: &sqltree.Table{Path: path, Alias: sqltree.Alias{Name: stagedAlias}}}
 	if staged.columns, err = w.call.match(items); err != nil {
 		return staged, scratch, err
 	}
@@ -200,11 +208,10 @@ func (s stagedRows) joinTo(q *sqltree.Query) *sqltree.Query {
 		return sqltree.Map(n, fill)
 	}
 	block := new(*fill(q.Body).(*sqltree.Select))
-	within := &sqltree.Between{Value: &sqltree.Column{Path: []string{stagedAlias, stagedNumber}}, Low: sqltree.Int(int64(s.first)), High: sqltree.Int(int64(s.end - 1))}
 	if block.From == nil {
-		block.From, block.Where = s.node, within
+		block.From = s.node
 	} else {
-		block.From, block.Where = &sqltree.Join{Left: block.From, Right: s.node, Operator: ","}, sqltree.And(block.Where, within)
+		block.From = &sqltree.Join{Left: block.From, Right: s.node, Operator: ","}
 	}
 	return &sqltree.Query{Body: block}
 }

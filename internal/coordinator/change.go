@@ -26,6 +26,8 @@ type writer struct {
 	returned *Result
 	// touched are the tables that may be worth compacting afterwards.
 	touched [][]string
+	// barred says that it holds a barrier.
+	barred bool
 }
 
 // A change is how to run a writer.
@@ -48,14 +50,23 @@ func (c *Coordinator) change(ctx context.Context, call invocation, how change) (
 	}
 	defer release()
 	if how.lock != nil {
-		unlock, err := c.changing.Lock(ctx, strings.ToLower(how.lock[len(how.lock)-1]))
+		unlock, err := c.changing.Lock(ctx, lockName(how.lock))
 		if err != nil {
 			return nil, err
 		}
 		defer unlock()
 	}
-	for attempt := 1; ; attempt++ {
-		w := &writer{Coordinator: c, ctx: ctx, call: call, txn: c.warehouse.Begin(ctx, within.txn())}
+	for attempt, barred := 1, false; ; attempt++ {
+		// Inserts take no lock, and would spoil every attempt to alter or replace their table.
+		if attempt == 2 && how.lock != nil && within == nil {
+			lift, err := c.barriers.Lock(ctx, lockName(how.lock))
+			if err != nil {
+				return nil, err
+			}
+			defer lift()
+			barred = true
+		}
+		w := &writer{Coordinator: c, ctx: ctx, call: call, txn: c.warehouse.Begin(ctx, within.txn()), barred: barred}
 		err := w.attempt(how.do, within)
 		if err == nil {
 			return w, nil
@@ -65,6 +76,20 @@ func (c *Coordinator) change(ctx context.Context, call invocation, how change) (
 		c.options.Log.Debug("running a statement again", zap.Error(err))
 		time.Sleep(rand.N(time.Duration(attempt*attempt) * 5 * time.Millisecond))
 	}
+}
+
+func lockName(path []string) string { return strings.ToLower(path[len(path)-1]) }
+
+// passBarriers waits until nobody needs these tables to stay as they are.
+func (c *Coordinator) passBarriers(ctx context.Context, tables [][]string) error {
+	for _, path := range tables {
+		lift, err := c.barriers.Lock(ctx, lockName(path))
+		if err != nil {
+			return err
+		}
+		lift()
+	}
+	return nil
 }
 
 func (w *writer) attempt(do func(*writer) error, within *transaction) (err error) {
@@ -81,7 +106,10 @@ func (w *writer) attempt(do func(*writer) error, within *transaction) (err error
 			w.txn.End()
 		}
 	}()
-	if err := do(w); err != nil {
+	if err = do(w); err == nil && within == nil && !w.barred {
+		err = w.passBarriers(w.ctx, w.touched)
+	}
+	if err != nil {
 		w.txn.Undo(w.ctx)
 		return err
 	}

@@ -75,6 +75,8 @@ type Coordinator struct {
 	plans      *cache.Memory[planKey, *planner.Plan]
 	verdicts   *cache.Memory[question, verdict]
 	repeats    *cache.Memory[repeatKey, *identity]
+	// trials has, by a view and the snapshots of its tables, whether it can take their new rows.
+	trials *cache.Memory[string, bool]
 	// starting has, by etag, the *turn of the query that is starting.
 	starting sync.Map
 	analyses *stats.Store
@@ -84,7 +86,9 @@ type Coordinator struct {
 	warehouse    *warehouse.Warehouse
 	transactions *transactions
 	changing     warehouse.Locks
-	housekeeper  housekeeper
+	// barriers has the tables to which only the holder may commit.
+	barriers    warehouse.Locks
+	housekeeper housekeeper
 
 	relayedBytes atomic.Int64
 	traffic      reader.Traffic
@@ -136,6 +140,7 @@ func New(ctx context.Context, options Options) (*Coordinator, error) {
 		plans:      cache.NewMemory[planKey, *planner.Plan](128 << 20),
 		verdicts:   cache.NewMemory[question, verdict](32 << 20),
 		repeats:    cache.NewSegmented[repeatKey, *identity](64<<20, nil),
+		trials:     cache.NewMemory[string, bool](1 << 20),
 		earlier:    cache.NewMemory[string, []*earlier](64 << 20),
 		analyses:   stats.NewStore(options.StatisticsDir),
 	}

@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/roost-sql/roost/internal/algebra"
 	"github.com/roost-sql/roost/internal/catalog"
+	"github.com/roost-sql/roost/internal/coltype"
 	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/planner"
 	"github.com/roost-sql/roost/internal/rewrite"
@@ -65,6 +65,10 @@ func (c *Coordinator) materialized(ctx context.Context, r *warehouse.Relation, c
 		if m.lowered, err = c.lower(ctx, m.definition, m.bound); err == nil {
 			m.layout = m.lowered.Layout()
 		}
+		// The view's own columns may fit a table though its hidden ones, such as an INTERVAL to sort by, do not.
+		if m.layout != nil && slices.ContainsFunc(m.layout.Types, func(t string) bool { _, err := coltype.Stored(coltype.Parse("", t), false); return err != nil }) {
+			m.layout = nil
+		}
 	}
 	if !r.IsStored() {
 		return m, nil
@@ -109,7 +113,7 @@ func (m *materialized) signature() string {
 }
 
 // zoned matches the types, and the functions, by which a time zone can come into a query.
-var zoned = regexp.MustCompile(`(?i)tz|zone|to_timestamp|strptime|uuid_extract_timestamp|variant`)
+var zoned = regexp.MustCompile(`(?i)tz|zone|to_timestamp|strptime|uuid_extract_timestamp|variant|json_transform|from_json`)
 
 func (m *materialized) dependsOnZone() bool {
 	q := m.definition
@@ -120,7 +124,17 @@ func (m *materialized) dependsOnZone() bool {
 			}
 		}
 	}
-	return q.ReadsContext || zoned.MatchString(strings.Join(q.template.Text, " "))
+	depends := q.ReadsContext
+	sqltree.Inspect(q.Query, func(n sqltree.Node) bool {
+		switch n := n.(type) {
+		case *sqltree.Call:
+			depends = depends || zoned.MatchString(n.Name())
+		case *sqltree.Type, *sqltree.TypedNull:
+			depends = depends || zoned.MatchString(sqltree.Print(n).Fill(nil))
+		}
+		return !depends
+	})
+	return depends
 }
 
 // A standing is how a view's stored rows relate to its tables now.
@@ -218,6 +232,20 @@ func (m *materialized) increments(q *query, s *standing, positions []int) (queri
 	return queries
 }
 
+// newRows returns the increments, with all the stored columns.
+func (m *materialized) newRows(s *standing) *query {
+	q := new(*m.definition)
+	return q.with(unionAll(m.increments(q, s, firstPositions(len(m.layout.Columns)))))
+}
+
+func firstPositions(n int) []int {
+	positions := make([]int, n)
+	for i := range positions {
+		positions[i] = i
+	}
+	return positions
+}
+
 func unionAll(queries []*sqltree.Query) *sqltree.Query {
 	if len(queries) == 1 {
 		return queries[0]
@@ -243,12 +271,8 @@ func (c *Coordinator) whole(ctx context.Context, m *materialized, q *query, name
 	if err != nil {
 		return nil, err
 	}
-	positions := make([]int, len(types))
-	for i := range positions {
-		positions[i] = i
-	}
 	q = q.using(m.describeUse(s))
-	tree := m.stored(q, s, positions, types)
+	tree := m.stored(q, s, firstPositions(len(types)), types)
 	for i, name := range names {
 		tree.Body.(*sqltree.Select).Items[i].Name = name
 	}

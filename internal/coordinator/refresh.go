@@ -95,7 +95,7 @@ func (w *writer) checkStorable(m *materialized) error {
 	case namesSession:
 		return fault.User.Errorf("a materialized view cannot ask for the user or the schema, since all sessions share its rows")
 	case !m.repeatable() && m.maxStaleness == 0:
-		return fault.User.Errorf("this view reads the clock or a random value, so its stored rows would always be stale; allow that WITH (max_staleness = '1h')")
+		return fault.User.Errorf("this view reads the clock, a random value or the offset of a TIMETZ, so its stored rows would always be stale; allow that WITH (max_staleness = '1h')")
 	}
 	return nil
 }
@@ -177,11 +177,7 @@ func (w *writer) storedRows(m *materialized, s *standing) (_ *query, appends boo
 	case m.layout == nil:
 		return q, false
 	case s != nil && !m.layout.Grouped():
-		positions := make([]int, len(m.layout.Columns))
-		for i := range positions {
-			positions[i] = i
-		}
-		return q.with(unionAll(m.increments(q, s, positions))), true
+		return m.newRows(s), true
 	case s != nil:
 		if merged := m.answer(q, m.lowered, m.layout.Relation, nil, s); merged != nil {
 			return merged, false
@@ -191,7 +187,7 @@ func (w *writer) storedRows(m *materialized, s *standing) (_ *query, appends boo
 }
 
 var showMaterializedCommand = &command{
-	columnsOf("schema VARCHAR", "name VARCHAR", "state VARCHAR", "refreshed_at TIMESTAMPTZ", "stored_rows BIGINT", "max_staleness VARCHAR", "definition VARCHAR"),
+	columnsOf("schema VARCHAR", "name VARCHAR", "state VARCHAR", "refreshed_at TIMESTAMPTZ", "stored_rows BIGINT", "max_staleness VARCHAR", "time_zone VARCHAR", "definition VARCHAR"),
 	(*Coordinator).showMaterialized,
 }
 
@@ -199,7 +195,7 @@ func (c *Coordinator) showMaterialized(ctx context.Context, call invocation) (ro
 	views, err := call.txn.Relations("", warehouse.Materialized)
 	for _, r := range views {
 		null := sqltree.Null()
-		row := []sqltree.Expr{sqltree.String(r.Schema()), sqltree.String(r.Name()), null, null, null, null, sqltree.String(r.Definition().SQL)}
+		row := []sqltree.Expr{sqltree.String(r.Schema()), sqltree.String(r.Name()), null, null, null, null, null, sqltree.String(r.Definition().SQL)}
 		state, err := c.describeMaterialized(ctx, r, call, row)
 		if err != nil {
 			state = "broken: " + err.Error()
@@ -223,6 +219,9 @@ func (c *Coordinator) describeMaterialized(ctx context.Context, r *warehouse.Rel
 	}
 	if m.maxStaleness > 0 {
 		row[5] = sqltree.String(m.maxStaleness.String())
+	}
+	if m.dependsOnZone() {
+		row[6] = sqltree.String(m.zone)
 	}
 	switch s, err := c.standing(ctx, m, call, false); {
 	case s == nil:

@@ -3,14 +3,18 @@ package coordinator
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 
 	"go.uber.org/zap"
 
 	"github.com/roost-sql/roost/internal/catalog"
+	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/warehouse"
 	"github.com/roost-sql/roost/internal/wire"
+	"github.com/roost-sql/roost/scheduler"
 )
 
 // maxRewrites bounds the views that one query is rewritten onto.
@@ -21,8 +25,9 @@ func (c *Coordinator) ontoViews(ctx context.Context, q *query, bound *binding, c
 	if !call.reuse || len(q.tables) == 0 || q.ReadsOwnClock {
 		return q, bound
 	}
+	views, _ := call.txn.Relations("", warehouse.Materialized)
 	for range maxRewrites {
-		best := c.bestRewrite(ctx, q, bound, call)
+		best, used := c.bestRewrite(ctx, views, q, bound, call)
 		if best == nil {
 			break
 		}
@@ -31,7 +36,7 @@ func (c *Coordinator) ontoViews(ctx context.Context, q *query, bound *binding, c
 			c.options.Log.Warn("a rewritten query did not bind as the original", zap.Strings("uses", best.uses), zap.Error(err))
 			break
 		}
-		q, bound = best, rebound
+		q, bound, views = best, rebound, slices.Delete(views, used, used+1)
 	}
 	return q, bound
 }
@@ -45,9 +50,8 @@ func (q *query) rowsRead() (rows int64) {
 }
 
 // bestRewrite passes over a view that cannot be read, which can only cost time.
-func (c *Coordinator) bestRewrite(ctx context.Context, q *query, bound *binding, call invocation) (best *query) {
-	views, _ := call.txn.Relations("", warehouse.Materialized)
-	for _, r := range views {
+func (c *Coordinator) bestRewrite(ctx context.Context, views []*warehouse.Relation, q *query, bound *binding, call invocation) (best *query, used int) {
+	for i, r := range views {
 		if !q.readsTablesOf(ctx, r) {
 			continue
 		}
@@ -61,11 +65,36 @@ func (c *Coordinator) bestRewrite(ctx context.Context, q *query, bound *binding,
 		}
 		rewritten := c.rewriteOnto(ctx, m, s, q, bound)
 		// With the threshold off, everything is taken to be worth it.
-		if rewritten != nil && (best == nil && (rewritten.rowsRead() <= q.rowsRead() || c.options.Limits.DivideBytes == 0) || best != nil && rewritten.rowsRead() < best.rowsRead()) {
-			best = rewritten
+		better := rewritten != nil && (best == nil && (rewritten.rowsRead() <= q.rowsRead() || c.options.Limits.DivideBytes == 0) || best != nil && rewritten.rowsRead() < best.rowsRead())
+		if better && (!s.grew() || c.takesNewRows(ctx, m, s, call)) {
+			best, used = rewritten, i
 		}
 	}
-	return best
+	return best, used
+}
+
+// takesNewRows computes the view on them, once. One that it fails on, as a cast may, must not fail a query that guards against that row.
+func (c *Coordinator) takesNewRows(ctx context.Context, m *materialized, s *standing, call invocation) bool {
+	key, settled := fmt.Sprintf("%q %q %d", m.signature(), call.session.TimeZone, m.record.AsOf.UnixNano()), true
+	for _, snapshot := range m.definition.snapshots {
+		key, settled = key+" "+snapshot.ID, settled && clusterpb.Settled(snapshot.Scan.Splits)
+	}
+	if takes, known := c.trials.Get(key); known {
+		return takes
+	}
+	q := m.newRows(s)
+	bound, err := c.binder.bind(ctx, q)
+	var work scheduler.Query
+	if call.reuse, call.resultKey = false, ""; err == nil {
+		_, work, err = c.planBound(ctx, q, bound, call)
+	}
+	if err == nil {
+		_, err = c.scheduler.Measure(ctx, work)
+	}
+	if settled && (err == nil || fault.ClassOf(err) == fault.User) {
+		c.trials.Put(key, err == nil, int64(len(key)))
+	}
+	return err == nil
 }
 
 func (q *query) readsTablesOf(ctx context.Context, r *warehouse.Relation) bool {

@@ -69,6 +69,11 @@ func (w *writer) load(from source, given snapshotsByNode) (l load, err error) {
 	if l.query, l.bound, err = w.bindWith(w.ctx, from, call); err != nil {
 		return l, err
 	}
+	for _, table := range l.tables {
+		if r, ok := table.Table.(*warehouse.Relation); ok {
+			w.txn.Copy(r)
+		}
+	}
 	l.query, l.bound = w.ontoViews(w.ctx, l.query, l.bound, call)
 	return w.loadOf(l.query, l.bound)
 }

@@ -83,7 +83,7 @@ func openTransactions(ctx context.Context, w *warehouse.Warehouse) (*transaction
 }
 
 // errLost is not a conflict, which would be tried again.
-var errLost = fault.User.Errorf("the transaction is no longer open, because it was idle or the server restarted; roll it back, and run it again")
+var errLost = fault.User.Errorf("the transaction is no longer open, because it was idle, its commit failed or the server restarted; roll it back, and run it again")
 
 func (ts *transactions) find(session Session) *transaction {
 	ts.mu.Lock()
@@ -91,8 +91,9 @@ func (ts *transactions) find(session Session) *transaction {
 	return ts.open[session.transactionKey()]
 }
 
-func (ts *transactions) begin(ctx context.Context, session Session, byDriver bool) error {
-	key, t := session.transactionKey(), &transaction{byDriver: byDriver, ofSession: session.Transaction == "", turn: make(chan struct{}, 1), used: time.Now()}
+func (ts *transactions) begin(ctx context.Context, session Session, t *transaction) error {
+	key := session.transactionKey()
+	t.ofSession, t.turn, t.used = session.Transaction == "", make(chan struct{}, 1), time.Now()
 	if t.ofSession && session.ID == "" {
 		return fault.User.Errorf("this client sends back neither the server's token nor its cookie, so it has no session for a transaction; log in first, with any name if there is no password")
 	}
@@ -181,7 +182,12 @@ func (c *Coordinator) BeginTransaction(ctx context.Context, session Session, ofS
 	if !ofSession || session.ID == "" {
 		session.Transaction = rand.Text()
 	}
-	return cmp.Or(session.Transaction, session.ID), c.transactions.begin(ctx, session, true)
+	return cmp.Or(session.Transaction, session.ID), c.transactions.begin(ctx, session, &transaction{byDriver: true})
+}
+
+// HoldSession fails a session's statements until its driver rolls back, unless it has a transaction.
+func (c *Coordinator) HoldSession(ctx context.Context, session Session) {
+	_ = c.transactions.begin(ctx, session, &transaction{byDriver: true, lost: true})
 }
 
 // EndTransaction ends the session's, whether or not a commit succeeds.
@@ -216,7 +222,7 @@ func (c *Coordinator) control(ctx context.Context, session Session, verb string)
 	case session.Transaction != "" || t != nil && t.byDriver:
 		return fault.User.Errorf("the driver has begun this transaction, so it must end it: call its commit or rollback")
 	case verb == "BEGIN":
-		return c.transactions.begin(ctx, session, false)
+		return c.transactions.begin(ctx, session, &transaction{})
 	case t == nil:
 		return fault.User.Errorf("there is no transaction to %s; each statement has committed by itself", strings.ToLower(verb))
 	}

@@ -95,7 +95,10 @@ func (w *writer) changedRows(t target, s *sqlwrite.Change, staged *stagedRows) (
 	}
 	if tree.Body = block; s.Joins || staged != nil {
 		number := sqltree.RowNumber(address...)
-		if block.Qualify = sqltree.Binary(number, "=", sqltree.Int(1)); staged != nil && s.Columns != nil {
+		if block.Qualify = sqltree.Binary(number, "=", sqltree.Int(1)); staged != nil && staged.pass > 0 {
+			number.Over.OrderBy = []sqltree.Order{{Expr: &sqltree.Column{Path: []string{stagedAlias, stagedNumber}}}}
+			block.Qualify = sqltree.Binary(number, "=", sqltree.Int(staged.pass))
+		} else if staged != nil && s.Columns != nil {
 			block.Qualify = sqltree.Unless(sqltree.Binary(number, ">", sqltree.Int(1)), overlapMessage, sqltree.True())
 		}
 	}

@@ -114,9 +114,10 @@ func (s scope) with(c cte) scope {
 	return s
 }
 
-func (s scope) findCTE(path []string) (renamed []string, found bool) {
+func (s scope) findCTE(t *sqltree.Table) (renamed []string, found bool) {
+	path := t.Path
 	// "recurring.c" is the whole of a recursive CTE that has a key.
-	if len(path) > 2 || len(path) == 2 && !sameName(path[0], "recurring") {
+	if t.IsTarget || len(path) > 2 || len(path) == 2 && !sameName(path[0], "recurring") {
 		return nil, false
 	}
 	last := len(path) - 1
@@ -185,7 +186,7 @@ func (r *resolver) enter(from sqltree.Relation, s scope) scope {
 			collect(relation.Left)
 			collect(relation.Right)
 		case *sqltree.Table:
-			if _, isCTE := s.findCTE(relation.Path); !isCTE && relation.Alias.Name == "" && r.err == nil {
+			if _, isCTE := s.findCTE(relation); !isCTE && relation.Alias.Name == "" && r.err == nil {
 				tables = append(tables, visibleTable{r.lookUp(relation), relation, relation.Path[len(relation.Path)-1]})
 			}
 		}
@@ -245,7 +246,7 @@ func (r *resolver) table(t *sqltree.Table, s scope) sqltree.Relation {
 	if alias.Name == "" {
 		alias.Name = t.Path[len(t.Path)-1]
 	}
-	if renamed, isCTE := s.findCTE(t.Path); isCTE {
+	if renamed, isCTE := s.findCTE(t); isCTE {
 		if t.At != nil {
 			r.keep(fault.User.Errorf("%s is a CTE, which has no history for AT to read", alias.Name))
 		}

@@ -48,6 +48,9 @@ func (m *match) follows(wanted sqltree.Expr, given []sqltree.Expr) bool {
 	goal, isTest := testOf(wanted)
 	notNull, _ := wanted.(*sqltree.Postfix)
 	return slices.ContainsFunc(given, func(e sqltree.Expr) bool {
+		if cases := algebra.Operands(e, "OR"); len(cases) > 1 && len(cases) <= maxCases {
+			return !slices.ContainsFunc(cases, func(c sqltree.Expr) bool { return !m.follows(wanted, algebra.Operands(c, "AND")) })
+		}
 		known, ok := testOf(e)
 		if ok && notNull != nil && notNull.Operator == "IS NOT NULL" {
 			return textOf(known.value) == textOf(notNull.Operand)
@@ -56,8 +59,8 @@ func (m *match) follows(wanted sqltree.Expr, given []sqltree.Expr) bool {
 	})
 }
 
-// maxPairs bounds the constants that one question compares.
-const maxPairs = 400
+// maxPairs bounds the constants that one question compares, and maxCases the questions for one OR.
+const maxPairs, maxCases = 400, 8
 
 // implies has the kernel compare the constants, in the value's own type.
 func (m *match) implies(known, goal test) bool {

@@ -81,7 +81,7 @@ func CastLike(value Expr, kernelType string) Expr {
 }
 
 // RowNumber returns row_number() OVER (PARTITION BY ...).
-func RowNumber(partitionBy ...Expr) Expr {
+func RowNumber(partitionBy ...Expr) *Call {
 	number := NewCall("row_number")
 	number.Over = &Window{PartitionBy: partitionBy, Unit: "RANGE", Start: Bound{Keywords: "UNBOUNDED PRECEDING"}, End: Bound{Keywords: "CURRENT ROW"}}
 	return number

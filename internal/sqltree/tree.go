@@ -107,6 +107,8 @@ type (
 		// At, if set, is the version to read, or with AtTime the time.
 		At     Expr
 		AtTime bool
+		// IsTarget is for the table that a statement changes, which no CTE hides.
+		IsTarget bool
 	}
 	// A Scan is a Table resolved. It prints as a slot of the Template.
 	Scan struct {

@@ -69,7 +69,7 @@ func (p *parser) returning(target string) (r Returning) {
 		p.expected("what to return")
 	}
 	r.Result = p.query(p.with + "SELECT " + p.text(items) + " FROM " + target)
-	r.Written = leftmost(plainBlock(r.Result).From)
+	r.Written = markTarget(plainBlock(r.Result).From)
 	refuseSets(r.Result, "RETURNING", true)
 	return r
 }
@@ -84,11 +84,14 @@ func plainBlock(q *sqltree.Query) *sqltree.Select {
 	return block
 }
 
-func leftmost(from sqltree.Relation) *sqltree.Table {
+// markTarget returns the leftmost table.
+func markTarget(from sqltree.Relation) *sqltree.Table {
 	if join, ok := from.(*sqltree.Join); ok {
-		return leftmost(join.Left)
+		return markTarget(join.Left)
 	}
-	return from.(*sqltree.Table)
+	table := from.(*sqltree.Table)
+	table.IsTarget = true
+	return table
 }
 
 // refuseSets allows, outside subqueries, only what makes one value of one row.
@@ -136,7 +139,9 @@ func (p *parser) update() Statement {
 	for first := true; first || p.take(","); first = false {
 		if p.at("(") {
 			s.Columns = append(s.Columns, p.names()...)
-			p.expect("=")
+			if p.expect("="); p.at("( SELECT") || p.at("( FROM") {
+				refuse("%s is not supported; give each column a subquery of its own, or use UPDATE ... FROM", "SET (columns) = (subquery)")
+			}
 			p.list(value)
 		} else {
 			s.Columns = append(s.Columns, p.name())
@@ -173,7 +178,7 @@ func (p *parser) change(s *Change, verb, values, target, joinWord string) Statem
 		sql += " WHERE (" + p.text(p.until("RETURNING")) + ")"
 	}
 	s.Query = p.query(sql)
-	s.Table = leftmost(plainBlock(s.Query).From)
+	s.Table = markTarget(plainBlock(s.Query).From)
 	refuseSets(s.Query, verb, false)
 	s.Returning = p.returning(target)
 	return s

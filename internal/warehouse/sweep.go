@@ -12,6 +12,7 @@ import (
 
 	icetable "github.com/apache/iceberg-go/table"
 
+	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/storage"
 )
 
@@ -112,7 +113,10 @@ func (w *Warehouse) expire(ctx context.Context, table *Relation, before time.Tim
 	if expired(opened.base, before) != nil {
 		txn.revise(opened).expireBefore = before
 	}
-	return txn.Commit(ctx)
+	if err = txn.Commit(ctx); fault.ClassOf(err) == fault.Conflict {
+		return nil // the next sweep will see to it
+	}
+	return err
 }
 
 // unneeded returns those of the paths that no table refers to now.

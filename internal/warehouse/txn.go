@@ -25,6 +25,8 @@ type Txn struct {
 	changes map[key]*change
 	// schemas has those that it creates, and "" for those that it drops, by name in lower case.
 	schemas map[string]string
+	// copied has the committed tables whose rows it has stored elsewhere, as they first were.
+	copied map[key]*entry
 	// writes are those of the whole transaction, of which earlier statements made the first inherited.
 	writes    []write
 	inherited int
@@ -43,11 +45,11 @@ type change struct {
 
 // Begin starts a statement, which goes on from an earlier one's changes unless that is nil.
 func (w *Warehouse) Begin(ctx context.Context, earlier *Txn) *Txn {
-	t := &Txn{Warehouse: w, began: time.Now(), changes: map[key]*change{}, schemas: map[string]string{}}
+	t := &Txn{Warehouse: w, began: time.Now(), changes: map[key]*change{}, schemas: map[string]string{}, copied: map[key]*entry{}}
 	t.state = sync.OnceValues(func() (*state, error) { return w.current(ctx) })
 	if earlier != nil {
 		t.began, t.changes, t.schemas = earlier.began, maps.Clone(earlier.changes), maps.Clone(earlier.schemas)
-		t.writes, t.inherited = slices.Clip(earlier.writes), len(earlier.writes)
+		t.writes, t.inherited, t.copied = slices.Clip(earlier.writes), len(earlier.writes), maps.Clone(earlier.copied)
 	} else if fence := w.state.Load().fence; t.began.Before(fence) {
 		t.began = fence // the clock has been set back
 	}
@@ -199,10 +201,21 @@ func newEntry(schema, name string, definition *Definition) *entry {
 	return e
 }
 
-// Drop takes a name out of the catalog.
+// Copy notes that a table's rows are read in order to be stored.
+func (t *Txn) Copy(r *Relation) {
+	if s, err := t.state(); err == nil && t.copied[r.key] == nil && r.Kind() == Managed {
+		t.copied[r.key] = s.entries[r.key]
+	}
+}
+
+// Drop takes a name out of the catalog. If the transaction has copied the table, it
+// fails should another commit to that first, since the copy would lack those changes.
 func (t *Txn) Drop(r *Relation) {
 	c := t.edit(r.key)
 	c.after, c.draft = nil, nil
+	if was := t.copied[r.key]; was != nil && sameThing(was, c.before) {
+		c.before, c.strict = was, true
+	}
 }
 
 // Rename gives a relation a name that is free.
@@ -216,5 +229,5 @@ func (t *Txn) Rename(r *Relation, schema, name string) {
 }
 
 func conflict(schema, name, what string) error {
-	return fault.Conflict.Errorf("%s.%s %s while this transaction was open; run it again", schema, name, what)
+	return fault.Conflict.Errorf("%s.%s %s while this statement or transaction ran; run it again", schema, name, what)
 }
