@@ -68,9 +68,11 @@ func (b *bench) planOver(ctx context.Context, count int) (first, later time.Dura
 	}
 	time.Sleep(3 * time.Second) // until the files are old enough for their footers to be kept
 
+	warehouse := &clusterpb.Root{Path: filepath.Join(dir, ".warehouse"), Warehouse: true}
 	c, err := coordinator.New(ctx, coordinator.Options{
 		Lake: coordinator.Lake{Sources: []files.Source{{Schema: "main", Path: dir}}}, MetadataDir: filepath.Join(dir, ".metadata"), Limits: planner.Limits{}, WorkerTimeout: time.Hour,
 		StatisticsDir: filepath.Join(dir, ".statistics"), Log: zap.NewNop(),
+		Warehouse: warehouse, Catalog: filepath.Join(dir, ".catalog.db"), Retention: time.Hour,
 		Dial: func(workerID, _ string) (cluster.Worker, error) { return simulated{incarnation: workerID}, nil },
 	})
 	if err != nil {

@@ -13,15 +13,29 @@ import (
 const dailyRevenue = `SELECT l_shipdate, l_returnflag, l_linestatus, sum(l_quantity) AS quantity,
 	sum(l_extendedprice * (1 - l_discount)) AS revenue, avg(l_discount) AS discount, count(*) AS lines FROM lineitem GROUP BY ALL`
 
-// rollUps do not name the view. Each takes a number of days.
-var rollUps = []string{
-	`SELECT l_returnflag, l_linestatus, sum(l_quantity), sum(l_extendedprice * (1 - l_discount)), avg(l_discount), count(*)
-		FROM lineitem WHERE l_shipdate <= DATE '1998-12-01' - %d GROUP BY ALL`,
-	`SELECT date_trunc('month', l_shipdate), sum(l_extendedprice * (1 - l_discount)) FROM lineitem WHERE l_shipdate > DATE '1992-01-01' + %d GROUP BY 1`,
-	`SELECT year(l_shipdate), avg(l_discount), count(*) FROM lineitem WHERE l_returnflag <> 'R' AND l_shipdate > DATE '1993-01-01' + %d GROUP BY 1`,
+const segmentRevenue = `SELECT o_orderdate, c_mktsegment, sum(l_extendedprice * (1 - l_discount)) AS revenue, count(*) AS lines
+	FROM lineitem JOIN orders ON l_orderkey = o_orderkey JOIN customer ON o_custkey = c_custkey GROUP BY ALL`
+
+// rollUps do not name the views. Each takes a number of days.
+var rollUps = []struct {
+	of      string
+	queries []string
+}{
+	{"one table", []string{
+		`SELECT l_returnflag, l_linestatus, sum(l_quantity), sum(l_extendedprice * (1 - l_discount)), avg(l_discount), count(*)
+			FROM lineitem WHERE l_shipdate <= DATE '1998-12-01' - %d GROUP BY ALL`,
+		`SELECT date_trunc('month', l_shipdate), sum(l_extendedprice * (1 - l_discount)) FROM lineitem WHERE l_shipdate > DATE '1992-01-01' + %d GROUP BY 1`,
+		`SELECT year(l_shipdate), avg(l_discount), count(*) FROM lineitem WHERE l_returnflag <> 'R' AND l_shipdate > DATE '1993-01-01' + %d GROUP BY 1`,
+	}},
+	{"three joined tables", []string{
+		`SELECT c_mktsegment, sum(l_extendedprice * (1 - l_discount)) FROM customer, orders, lineitem
+			WHERE c_custkey = o_custkey AND o_orderkey = l_orderkey AND o_orderdate > DATE '1993-01-01' + %d GROUP BY 1`,
+		`SELECT year(o_orderdate), count(*) FROM orders JOIN customer ON c_custkey = o_custkey JOIN lineitem ON l_orderkey = o_orderkey
+			WHERE c_mktsegment = 'BUILDING' AND o_orderdate < DATE '1998-01-01' - %d GROUP BY 1`,
+	}},
 }
 
-// views times roll-ups that a materialized view answers, and its refresh. No result is kept, so none is reused.
+// views times roll-ups that a materialized view answers, and its refresh. No query is sent twice.
 func (b *bench) views(ctx context.Context) (err error) {
 	growing := *b
 	if growing.lake, err = b.linkLake(); err != nil {
@@ -34,7 +48,7 @@ func (b *bench) views(ctx context.Context) (err error) {
 	}
 	defer duckdb.close()
 	time.Sleep(2 * time.Second) // linking has made the files too young to trust
-	roost, err := growing.startRoost(ctx, "--result-cache-size=0")
+	roost, err := growing.startRoost(ctx)
 	if err != nil {
 		return err
 	}
@@ -45,20 +59,12 @@ func (b *bench) views(ctx context.Context) (err error) {
 	if err = errors.Join(err, roost.warm(ctx, "lineitem"), roost.allowReuse(true)); err != nil {
 		return err
 	}
-	var ours, theirs []time.Duration
-	for i, sql := range rollUps {
-		var times [2][]time.Duration
-		for days := range 3 * b.rounds {
-			took, err := inTurn(ctx, fmt.Sprintf(sql, days), roost, duckdb)
-			if err != nil {
-				return err
-			}
-			times[0], times[1] = append(times[0], took[0]), append(times[1], took[1])
-		}
-		ours, theirs = append(ours, median(times[0])), append(theirs, median(times[1]))
-		fmt.Printf("roll-up %d  Roost %8s  DuckDB %8s\n", i+1, brief(ours[i]), brief(theirs[i]))
+	if err := roost.query(ctx, "CREATE MATERIALIZED VIEW segments AS "+segmentRevenue, ignore); err != nil {
+		return err
 	}
-	b.report.speedup("Roll-ups from a view, geometric mean against DuckDB", geometricMean(ours), geometricMean(theirs), target{atLeast: 30})
+	if err := errors.Join(roost.warm(ctx, "orders", "customer"), b.rollUps(ctx, roost, duckdb)); err != nil {
+		return err
+	}
 
 	var refreshed, full []time.Duration
 	for round := range 2*b.rounds + 1 {
@@ -77,6 +83,26 @@ func (b *bench) views(ctx context.Context) (err error) {
 	fmt.Printf("refresh %.3f s; in full %.3f s\n", seconds(refreshed), seconds(full))
 	b.report.share("Refresh after adding 1%, against a full one from the files", median(refreshed), first, target{atMost: 0.1})
 	b.report.share("Refresh after adding 1%, against a full one from the column cache", median(refreshed), median(full), target{atMost: 0.1})
+	return nil
+}
+
+func (b *bench) rollUps(ctx context.Context, roost, duckdb engine) error {
+	for _, set := range rollUps {
+		var ours, theirs []time.Duration
+		for i, sql := range set.queries {
+			var times [2][]time.Duration
+			for days := range 5 * b.rounds {
+				took, err := inTurn(ctx, fmt.Sprintf(sql, days), roost, duckdb)
+				if err != nil {
+					return err
+				}
+				times[0], times[1] = append(times[0], took[0]), append(times[1], took[1])
+			}
+			ours, theirs = append(ours, median(times[0])), append(theirs, median(times[1]))
+			fmt.Printf("roll-up of %s  Roost %8s  DuckDB %8s\n", set.of, brief(ours[i]), brief(theirs[i]))
+		}
+		b.report.speedup("Roll-ups from a view of "+set.of+", geometric mean against DuckDB", geometricMean(ours), geometricMean(theirs), target{atLeast: 30})
+	}
 	return nil
 }
 

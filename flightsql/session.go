@@ -45,7 +45,7 @@ func (g *Gate) sendNewSession(ctx context.Context, session coordinator.Session) 
 }
 
 // GetFlightInfoSqlInfo knows how ADBC opens a connection. Several may have been given one token, and must not share a transaction.
-func (h *handlers) GetFlightInfoSqlInfo(ctx context.Context, command flightsql.GetSqlInfo, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+func (h *handlers) GetFlightInfoSqlInfo(ctx context.Context, command flightsql.GetSqlInfo, d *flight.FlightDescriptor) (*flight.FlightInfo, error) { //nolint:revive // the interface names it
 	if isADBC(ctx) && slices.Equal(command.GetInfo(), []uint32{uint32(flightsql.SqlInfoFlightSqlServerTransaction)}) && sessionOf(ctx).ID != "" {
 		if err := h.gate.sendNewSession(ctx, sessionOf(ctx)); err != nil {
 			return nil, err

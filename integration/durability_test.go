@@ -147,11 +147,11 @@ func TestConcurrentWritersLoseNothing(t *testing.T) {
 		c := connect(t, clients[writer%2].location, nil)
 		writing.Go(func() {
 			for round := range rounds {
-				_, updateErr := c.update("UPDATE counter SET n = n + 1")
+				updated, updateErr := c.update("UPDATE counter SET n = n + 1")
 				_, insertErr := c.update(fmt.Sprintf("INSERT INTO log VALUES (%d)", writer*rounds+round))
 				_, ingestErr := c.ingest("made", "create_append", readerOf(batchOf([]arrow.Field{field("n", arrow.PrimitiveTypes.Int64)}, "1")))
-				if updateErr != nil || insertErr != nil || ingestErr != nil {
-					t.Error(updateErr, insertErr, ingestErr)
+				if updated != 1 || updateErr != nil || insertErr != nil || ingestErr != nil {
+					t.Error(updated, updateErr, insertErr, ingestErr)
 				}
 			}
 		})
@@ -162,8 +162,8 @@ func TestConcurrentWritersLoseNothing(t *testing.T) {
 	}
 	eventually(t, "small files are compacted unasked", func() bool {
 		var splits int
-		plan := clients[0].explain("FROM log")
-		_, _ = fmt.Sscanf(plan[strings.Index(plan, "whole: "):], "whole: %d", &splits)
+		_, scan, _ := strings.Cut(clients[0].explain("FROM log"), "whole: ")
+		must(fmt.Sscan(scan, &splits))
 		return splits < writers*rounds/2+2
 	})
 }

@@ -128,7 +128,7 @@ func testStatementsAgree(t *testing.T, c *client, l *lake) {
 	}
 }
 
-func testValuesAreExact(t *testing.T, c *client) {
+func testValuesAreExact(_ *testing.T, c *client) {
 	for i, column := range []struct {
 		kernelType string
 		held       map[string]string

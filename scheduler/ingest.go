@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/util"
@@ -19,6 +20,8 @@ const (
 	loadBytes = 128 << 20
 	// loadsPerWorker lets a worker take in one load while it writes others, each on one thread.
 	loadsPerWorker = 3
+	// Loads are cut at leastLoadBytes while all ingests together have more under way than one may.
+	leastLoadBytes = 8 << 20
 )
 
 // Ingest deals out a stream of batches to the workers, which each write their part as task
@@ -31,22 +34,27 @@ func (s *Scheduler) Ingest(ctx context.Context, task *clusterpb.Task, next func(
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(loadsPerWorker * len(members))
 	var reports []*clusterpb.Report
+	var sizes []*atomic.Int64
 	first := leastLoaded(members, 0)
 	batch, err := next()
 	for number := 0; err == nil && ctx.Err() == nil; number++ {
 		member, load, report := members[(first+number)%len(members)], make(chan arrow.RecordBatch), &clusterpb.Report{}
 		own := task.For(task)
 		own.Id, own.Write = rand.Text(), task.Write.WithPrefix(fmt.Sprintf("%s-%05d", task.Write.Prefix, number))
-		reports = append(reports, report)
+		bytes := &atomic.Int64{}
+		reports, sizes = append(reports, report), append(sizes, bytes)
 		group.Go(func() error {
+			defer func() { s.ingesting.Add(-bytes.Swap(0)) }()
 			return s.call(ctx, []Member{member}, func(ctx context.Context) error {
 				done, err := member.Ingest(ctx, own, func(add func(arrow.RecordBatch) error) error { return drain(ctx, load, add) })
 				report.Files = done.GetFiles()
 				return err
 			})
 		})
-		for bytes := int64(0); err == nil && bytes < loadBytes && ctx.Err() == nil; {
-			bytes += util.TotalRecordSize(batch)
+		for full := false; err == nil && !full && ctx.Err() == nil; {
+			size := util.TotalRecordSize(batch)
+			crowded := s.ingesting.Add(size) > int64(len(members))*loadsPerWorker*loadBytes
+			full = bytes.Add(size) >= loadBytes || crowded && bytes.Load() >= leastLoadBytes
 			select {
 			case load <- batch:
 				batch, err = next()
@@ -62,7 +70,8 @@ func (s *Scheduler) Ingest(ctx context.Context, task *clusterpb.Task, next func(
 	if failed := group.Wait(); failed != nil || errors.Is(err, io.EOF) {
 		err = failed
 	}
-	for _, report := range reports {
+	for i, report := range reports {
+		s.ingesting.Add(-sizes[i].Load()) // a load that failed may have grown afterwards
 		files = append(files, report.Files...)
 	}
 	return files, err

@@ -7,6 +7,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/roost-sql/roost/cache"
 	"github.com/roost-sql/roost/internal/clusterpb"
@@ -28,6 +29,8 @@ type Scheduler struct {
 	attempts sync.Map
 	// cleanups are the calls that no query waits for.
 	cleanups sync.WaitGroup
+	// ingesting is the bytes that workers hold of all ingests.
+	ingesting atomic.Int64
 }
 
 // New returns a scheduler for these workers.

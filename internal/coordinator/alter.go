@@ -73,7 +73,7 @@ func (w *writer) checkNoNulls(path []string, name string) error {
 	check := sqltree.Unless(sqltree.NewCall("bool_or", isNull), "the column has NULLs, so it cannot be NOT NULL", sqltree.True())
 	call := w.call
 	call.reuse = false
-	_, q, err := w.plan(w.ctx, fixed(sqltree.SelectFrom(&sqltree.Table{Path: path}, check)), call)
+	q, err := w.plan(w.ctx, fixed(sqltree.SelectFrom(&sqltree.Table{Path: path}, check)), call)
 	if err == nil {
 		_, err = w.scheduler.Measure(w.ctx, q)
 	}

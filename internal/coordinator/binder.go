@@ -26,8 +26,9 @@ import (
 // A binder asks the kernel about queries. In place of each table it puts an
 // empty one with the same columns, so binding reads no file.
 type binder struct {
-	kernel   *kernel.Kernel
-	bindings *cache.Memory[bindingKey, *binding]
+	kernel    *kernel.Kernel
+	bindings  *cache.Memory[bindingKey, *binding]
+	described *cache.Memory[question, verdict]
 
 	mu sync.Mutex
 	// users counts, for each stand-in that exists, the queries being bound to it.
@@ -60,7 +61,7 @@ type binding struct {
 }
 
 func newBinder(k *kernel.Kernel) *binder {
-	return &binder{kernel: k, bindings: cache.NewMemory[bindingKey, *binding](64 << 20), users: map[string]int{}}
+	return &binder{kernel: k, bindings: cache.NewMemory[bindingKey, *binding](64 << 20), described: cache.NewMemory[question, verdict](8 << 20), users: map[string]int{}}
 }
 
 // A standIn is an empty table, named after the slot and the columns it stands for.
@@ -162,16 +163,10 @@ func (b *binder) bind(ctx context.Context, q *query) (*binding, error) {
 
 // findReads works while the query is described and matched against stored rows, which may make them needless. stop ends that.
 func (b *binder) findReads(ctx context.Context, key bindingKey, standIns []standIn) (_ func() [][]kernel.Scan, stop func()) {
-	reads := make([][]kernel.Scan, len(standIns))
 	if key.readsAllShown {
-		for slot, s := range standIns {
-			reads[slot] = []kernel.Scan{{Filter: predicate.All{}}}
-			for _, j := range s.shown {
-				reads[slot][0].Columns = append(reads[slot][0].Columns, int(j))
-			}
-		}
-		return func() [][]kernel.Scan { return reads }, func() {}
+		return allShown(standIns), func() {}
 	}
+	reads := make([][]kernel.Scan, len(standIns))
 	// The binding is shared, so it must not depend on this caller staying.
 	ctx, stop = withBindTimeout(context.WithoutCancel(ctx))
 	var planning sync.WaitGroup
@@ -192,6 +187,18 @@ func (b *binder) findReads(ctx context.Context, key bindingKey, standIns []stand
 	return func() [][]kernel.Scan { planning.Wait(); return reads }, stop
 }
 
+// allShown returns the reads of a query that uses every row, and every column that it could.
+func allShown(standIns []standIn) func() [][]kernel.Scan {
+	reads := make([][]kernel.Scan, len(standIns))
+	for slot, s := range standIns {
+		reads[slot] = []kernel.Scan{{Filter: predicate.All{}}}
+		for _, j := range s.shown {
+			reads[slot][0].Columns = append(reads[slot][0].Columns, int(j))
+		}
+	}
+	return func() [][]kernel.Scan { return reads }
+}
+
 // smallViewBytes is what takes less time to read whole than to find out what could be left out.
 const smallViewBytes = 1 << 20
 
@@ -204,14 +211,21 @@ func (q *query) readsOnlySmallViews() bool {
 	return true
 }
 
-// describe returns the names and the types of a query's columns, with some text around it.
+// describe returns the names and the types of a query's columns, with some text around it. They must not be changed.
 func (b *binder) describe(ctx context.Context, q *query, before, after string) (names, types []string, err error) {
 	standIns := standInsFor(q)
+	key := question{sql: before + sqlOn(q.template, standIns) + after, timeZone: q.settings.TimeZone}
+	if known, ok := b.described.Get(key); ok {
+		return known.names, known.types, nil
+	}
 	if err := b.hold(ctx, standIns); err != nil {
 		return nil, nil, err
 	}
 	defer b.release(standIns)
 	ctx, cancel := withBindTimeout(ctx)
 	defer cancel()
-	return b.kernel.Columns(ctx, q.settings, before+sqlOn(q.template, standIns)+after)
+	if names, types, err = b.kernel.Columns(ctx, q.settings, key.sql); err == nil && q.settings.Context == nil {
+		b.described.Put(key, verdict{names: names, types: types}, 4*int64(len(key.sql)))
+	}
+	return names, types, err
 }

@@ -48,11 +48,12 @@ var reservedSchemas = []string{"system", "information_schema"}
 
 func (w *writer) dropSchema(s *sqlwrite.Drop) error {
 	name, err := w.schemaAt(s.Path)
-	if errors.Is(err, catalog.ErrNotFound) && s.IfExists {
+	switch {
+	case errors.Is(err, catalog.ErrNotFound) && s.IfExists:
 		return nil
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if w.call.lookup.IsSource(name) {
+	case w.call.lookup.IsSource(name):
 		return fault.User.Errorf("the schema %s is the default one or that of a source, and cannot be dropped", name)
 	}
 	relations, err := w.txn.Relations(name, "")

@@ -21,12 +21,12 @@ type planKey struct {
 }
 
 // plan binds and plans a query for the workers that there are now.
-func (c *Coordinator) plan(ctx context.Context, from source, call invocation) (*planner.Plan, scheduler.Query, error) {
+func (c *Coordinator) plan(ctx context.Context, from source, call invocation) (work scheduler.Query, err error) {
 	q, bound, err := c.bindWith(ctx, from, call)
-	if err != nil {
-		return nil, scheduler.Query{}, err
+	if err == nil {
+		_, work, err = c.planBound(ctx, q, bound, call)
 	}
-	return c.planBound(ctx, q, bound, call)
+	return work, err
 }
 
 func (c *Coordinator) planBound(ctx context.Context, q *query, bound *binding, call invocation) (*planner.Plan, scheduler.Query, error) {

@@ -62,7 +62,7 @@ func (q *query) with(tree *sqltree.Query) *query {
 	other := *q
 	other.tables, other.snapshots = nil, nil
 	tree = sqltree.Renumber(tree, func(slot int) int { return other.slotOf(pinned{q.tables[slot], q.snapshots[slot]}) })
-	other.Resolved, other.template = q.Resolved.With(tree), sqltree.Print(tree)
+	other.Resolved, other.template = q.With(tree), sqltree.Print(tree)
 	return &other
 }
 

@@ -85,8 +85,7 @@ func (c *Coordinator) answer(ctx context.Context, request Request, call invocati
 	}
 	result := c.startOnEarlier(ctx, q, bound, call)
 	if result == nil {
-		rewritten, rebound := c.ontoViews(ctx, q, bound, call)
-		if result, err = c.startBound(ctx, rewritten, rebound, call); err != nil {
+		if result, err = c.startOnViews(ctx, q, bound, call); err != nil {
 			return nil, err
 		}
 	}

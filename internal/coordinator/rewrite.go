@@ -22,23 +22,59 @@ const maxRewrites = 4
 
 // ontoViews returns a query that reads materialized views where they save work, or else q. It never uses stale rows.
 func (c *Coordinator) ontoViews(ctx context.Context, q *query, bound *binding, call invocation) (*query, *binding) {
+	if rewritten := c.rewritten(ctx, q, bound, call); rewritten != q {
+		if rebound := c.bindAlike(ctx, rewritten, bound); rebound != nil {
+			return rewritten, rebound
+		}
+	}
+	return q, bound
+}
+
+// startOnViews starts what ontoViews would return. On small views binding takes as long as running, so it does both at once.
+func (c *Coordinator) startOnViews(ctx context.Context, q *query, bound *binding, call invocation) (*Result, error) {
+	switch rewritten := c.rewritten(ctx, q, bound, call); {
+	case rewritten == q:
+	case rewritten.readsOnlySmallViews():
+		// The worker gives no row unless the types are as promised.
+		assumed := &binding{Output: bound.Output, schemaBytes: bound.schemaBytes, reads: allShown(standInsFor(rewritten))}
+		result, err := c.startBound(ctx, rewritten, assumed, call)
+		if c.bindAlike(ctx, rewritten, bound) != nil {
+			return result, err
+		}
+		c.abandon(result)
+		call.resultKey = "" // or it would wait for that result
+	default:
+		if rebound := c.bindAlike(ctx, rewritten, bound); rebound != nil {
+			q, bound = rewritten, rebound
+		}
+	}
+	return c.startBound(ctx, q, bound, call)
+}
+
+// rewritten returns q itself if no view is of use.
+func (c *Coordinator) rewritten(ctx context.Context, q *query, bound *binding, call invocation) *query {
 	if !call.reuse || len(q.tables) == 0 || q.ReadsOwnClock {
-		return q, bound
+		return q
 	}
 	views, _ := call.txn.Relations("", warehouse.Materialized)
-	for range maxRewrites {
+	for n := 0; n < maxRewrites && len(views) > 0; n++ {
 		best, used := c.bestRewrite(ctx, views, q, bound, call)
 		if best == nil {
 			break
 		}
-		rebound, err := c.binder.bind(ctx, best)
-		if err != nil || !slices.Equal(rebound.names(), bound.names()) || !wire.SameTypes(rebound.Schema, bound.Schema) {
-			c.options.Log.Warn("a rewritten query did not bind as the original", zap.Strings("uses", best.uses), zap.Error(err))
-			break
-		}
-		q, bound, views = best, rebound, slices.Delete(views, used, used+1)
+		q, bound, views = best, &binding{Output: bound.Output}, slices.Delete(views, used, used+1)
 	}
-	return q, bound
+	return q
+}
+
+// bindAlike returns nil unless a rewritten query has the columns of the original.
+func (c *Coordinator) bindAlike(ctx context.Context, rewritten *query, original *binding) *binding {
+	bound, err := c.binder.bind(ctx, rewritten)
+	if err != nil || bound.Before != original.Before || !slices.Equal(bound.names(), original.names()) || !wire.SameTypes(bound.Schema, original.Schema) {
+		c.options.Log.Warn("a rewritten query did not bind as the original", zap.Strings("uses", rewritten.uses), zap.Error(err))
+		return nil
+	}
+	return bound
 }
 
 // rowsRead is the measure by which a rewrite must be no worse.

@@ -223,7 +223,7 @@ func (w *writer) returning(t target, files []*clusterpb.WrittenFile, r sqlwrite.
 	}
 	call := w.call
 	call.given, call.reuse = snapshotsByNode{r.Written: {t.inCatalog(), snapshot}}, false
-	_, q, err := w.plan(w.ctx, fixed(r.Result), call)
+	q, err := w.plan(w.ctx, fixed(r.Result), call)
 	if err == nil {
 		_, err = w.scheduler.Measure(w.ctx, q)
 	}
