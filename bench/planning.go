@@ -89,7 +89,7 @@ func (b *bench) planOver(ctx context.Context, count int) (first, later time.Dura
 	times := make([]time.Duration, 1+3*b.rounds)
 	for i := range times {
 		began := time.Now()
-		if _, err := c.Execute(ctx, coordinator.Request{Statement: coordinator.Statement{Text: unseen(sql)}}); err != nil {
+		if _, err := c.Execute(ctx, coordinator.Request{Statement: coordinator.Statement{Text: unseen(sql)}, NoCache: true}); err != nil {
 			return 0, 0, err
 		}
 		times[i] = time.Since(began)

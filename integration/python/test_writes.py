@@ -66,7 +66,7 @@ def test_pyiceberg_reads_every_type(cursor, catalog):
         "DATE '1969-12-31'": dt.date(1969, 12, 31),
         "TIME '01:02:03.000004'": dt.time(1, 2, 3, 4),
         "TIMESTAMP_S '2024-01-01 01:02:03'": dt.datetime(2024, 1, 1, 1, 2, 3),
-        "TIMESTAMPTZ '2024-01-01 01:00+01'": dt.datetime(2024, 1, 1, tzinfo=dt.timezone.utc),
+        "TIMESTAMPTZ '2024-01-01 01:00+01'": dt.datetime.fromisoformat("2024-01-01T00:00+00:00"),
         "[[1], NULL]": [[1], None],
         "{'a': 1, 'b c': ['x']}": {"a": 1, "b c": ["x"]},
         "MAP {'k': 1}": [("k", 1)],
@@ -137,7 +137,8 @@ def test_columns_of_nothing_but_none(cursor):
 def test_the_drivers_own_transactions(login):
     uri = os.environ["ROOST_URI_WITH_TRANSACTIONS"]
     with dbapi.connect(uri, db_kwargs=login) as one, dbapi.connect(uri, db_kwargs=login) as other:
-        with one.cursor() as writing, other.cursor() as reading:
+        writing, reading = one.cursor(), other.cursor()
+        with writing, reading:
             writing.execute("CREATE TABLE t AS SELECT 1::BIGINT AS n")
             one.commit()
             for end, count in [(one.rollback, 1), (one.commit, 3)]:
