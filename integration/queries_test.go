@@ -169,3 +169,26 @@ func TestRandomQueriesEqualOneKernel(t *testing.T) {
 		t.Errorf("of %d splits, %d came from the cache and %d from the source", rounds*splits, cache, source)
 	}
 }
+
+// The kernel alone gets each of these wrong, once its statistics show that a side of a join is empty.
+func TestJoinsThatKeepRowsBesideAnEmptySide(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	l.write("big/0.parquet", "SELECT range AS k, 9000000000000000000 AS v FROM range(100)")
+	l.write("small/0.parquet", "SELECT range AS k, range AS v FROM range(3)")
+	l.settle()
+	for _, c := range []*client{serve(t, l.dir), serve(t, l.dir, "--workers=2", "--divide-size=0")} {
+		c.query("CALL system.warm('big')")
+		c.query("CALL system.warm('small')")
+		for _, from := range []string{
+			"big AS p LEFT JOIN small AS q ON p.k = q.k AND q.v > 100",
+			"(FROM small WHERE v > 100) AS q RIGHT JOIN big AS p ON p.k < q.k",
+			"range(1), big AS p FULL JOIN (FROM small WHERE v > 100) AS q USING (k)",
+			"big AS p WHERE k > ALL (SELECT k FROM small WHERE v > 100)",
+		} {
+			c.want("SELECT count(*) FROM (SELECT p.v FROM "+from+" LIMIT 5)", "5")
+			c.want("SELECT sum(p.v)::VARCHAR FROM "+from, "900000000000000000000")
+			c.want("SELECT count(*) FROM small WHERE EXISTS (FROM "+from+")", "3")
+		}
+	}
+}

@@ -138,7 +138,8 @@ func (s *Select) print(p *printer) {
 	list(p, "ON (", s.DistinctOn, ") ", p.expr)
 	list(p, "", s.Items, "", p.item)
 	if s.From != nil {
-		p.enclosed(" FROM ", s.From, "")
+		p.text(" FROM ")
+		p.from(s.From)
 	}
 	p.clause(" WHERE ", s.Where)
 	p.textIf(s.GroupByAll, " GROUP BY ALL")
@@ -230,7 +231,7 @@ func (j *Join) print(p *printer) {
 }
 
 func (v *Pivot) print(p *printer) {
-	v.Source.print(p)
+	p.from(v.Source)
 	if len(v.Values) > 0 {
 		p.text(" UNPIVOT")
 		p.textIf(v.IncludeNulls, " INCLUDE NULLS")

@@ -215,6 +215,10 @@ func (s *Subquery) print(p *printer) {
 		p.operand(s.Value)
 		p.text(" ", s.Operator, " ANY ")
 	}
+	if s.Value != nil && s.Operator != "=" { // the kernel makes it a join that keeps all rows
+		p.enclosed("(FROM (", s.Query, ")"+rowsUnknown+")")
+		return
+	}
 	p.enclosed("(", s.Query, ")")
 }
 

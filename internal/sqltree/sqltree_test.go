@@ -82,6 +82,9 @@ SUMMARIZE SELECT 1
 DESCRIBE t
 SHOW TABLES FROM c.s`
 
+// guards matches the joins that printing adds.
+var guards = regexp.MustCompile(`(?:FROM (\(SELECT \* FROM "t"\)))? SEMI JOIN \(SELECT 1 OFFSET 0\) AS "roost\$guard" ON true`)
+
 func TestPrintedSQLParsesToTheSameTree(t *testing.T) {
 	k := openKernel(t)
 	queries := strings.Split(strings.TrimSpace(syntaxSamples), "\n")
@@ -95,7 +98,7 @@ func TestPrintedSQLParsesToTheSameTree(t *testing.T) {
 	}
 	for i, sql := range queries {
 		tree, want := parse(t, k, sql)
-		printed := sqltree.Print(tree).Fill(nil)
+		printed := guards.ReplaceAllString(sqltree.Print(tree).Fill(nil), "$1")
 		if _, got := parse(t, k, printed); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s\nbecame\n%s", sql, printed)
 		}
