@@ -11,14 +11,20 @@ const rowsUnknown = ` SEMI JOIN (SELECT 1 OFFSET 0) AS "roost$guard" ON true`
 
 // from prints a relation that something reads. The guard comes after all its joins, so that they are ordered as without it.
 func (p *printer) from(r Relation) {
-	if join, ok := r.(*Join); ok && join.Operator == "," {
-		p.from(join.Left)
-		p.text(" , ")
-		p.from(join.Right)
+	if !hasOuterJoin(r) {
+		r.print(p)
 		return
 	}
-	r.print(p)
-	p.textIf(hasOuterJoin(r), rowsUnknown)
+	withoutCommas(r).print(p)
+	p.text(rowsUnknown)
+}
+
+// withoutCommas has CROSS JOIN in their place, since a join after a comma would take only what follows that.
+func withoutCommas(r Relation) Relation {
+	if join, ok := r.(*Join); ok && join.Operator == "," {
+		return &Join{Left: withoutCommas(join.Left), Right: withoutCommas(join.Right), Operator: "CROSS JOIN"}
+	}
+	return r
 }
 
 func hasOuterJoin(r Relation) bool {

@@ -26,7 +26,7 @@ func openKernel(t *testing.T) *kernel.Kernel {
 func withoutPositions(value any) any {
 	switch value := value.(type) {
 	case map[string]any:
-		for _, key := range []string{"query_location", "query_location_length", "named_param_map"} {
+		for _, key := range []string{"query_location", "query_location_length", "named_param_map", "is_implicit"} {
 			delete(value, key)
 		}
 		for _, child := range value {
