@@ -184,7 +184,7 @@ func explainWrite(err error) error {
 	if e, ok := errors.AsType[*kernel.Error](err); ok && e.Kind == "IO" {
 		for _, cause := range []string{"No space left", "quota exceeded", "File too large"} {
 			if strings.Contains(e.Message, cause) {
-				return fault.Resources.Errorf("the disk is full: %s", e.Message)
+				return fault.Resources.Errorf("the disk is full, so the table's files cannot be written: %s", cause)
 			}
 		}
 	}

@@ -127,6 +127,34 @@ def test_ingest_in_every_mode(cursor, catalog):
     assert stored(catalog, "main.loaded") == data.to_pylist()
 
 
+def test_large_batches_keep_every_value(cursor):
+    """The kernel reads a batch in slices, so each layout's offsets count."""
+    point = pa.struct([("x", pa.int32()), ("tags", pa.list_(pa.string())), ("ok", pa.bool_())])
+    makers = {
+        pa.bool_(): lambda i: i % 3 == 0,
+        pa.string(): lambda i: "é" * (i % 20),
+        pa.large_binary(): lambda i: bytes([i % 256]) * (i % 15),
+        pa.binary(2): lambda i: i.to_bytes(2, "big"),
+        pa.decimal128(9, 2): lambda i: decimal.Decimal(i) / 100,
+        pa.timestamp("ms"): lambda i: dt.datetime(2024, 1, 1) + dt.timedelta(milliseconds=i),
+        pa.date64(): lambda i: dt.date(2000, 1, 1) + dt.timedelta(days=i),
+        pa.dictionary(pa.int8(), pa.string()): lambda i: str(i % 100),
+        pa.list_(pa.list_(pa.int64())): lambda i: [[i, None]] * (i % 3),
+        pa.list_(pa.int32(), 2): lambda i: [i, None if i % 5 == 0 else -i],
+        point: lambda i: {"x": None if i % 5 == 0 else i, "tags": [str(i)] * (i % 4), "ok": i % 11 == 0},
+        pa.struct([("p", point)]): lambda i: {"p": None if i % 3 == 0 else {"x": i, "tags": None, "ok": i % 2 == 0}},
+        pa.large_list(point): lambda i: [{"x": i, "tags": [None], "ok": None}, None][: i % 3],
+        pa.struct([("n", pa.int64()), ("none", pa.null())]): lambda i: {"n": i, "none": None},
+        pa.list_(pa.struct([("n", pa.int64())]), 1): lambda i: [{"n": i}],
+        pa.map_(pa.string(), pa.float64()): lambda i: [(str(k), i / 2) for k in range(i % 3)],
+    }
+    ids = range(7000)
+    columns = [pa.array([None if i % 7 == 0 else make(i) for i in ids], type) for type, make in makers.items()]
+    data = pa.table([pa.array(ids), *columns], names=["id", *(f"c{i}" for i in range(len(columns)))]).slice(3)
+    cursor.adbc_ingest("large", data)
+    assert rows(cursor, "FROM large ORDER BY id") == data.to_pylist()
+
+
 def test_columns_of_nothing_but_none(cursor):
     cursor.execute("CREATE TABLE sparse (id BIGINT, day DATE, tags VARCHAR[])")
     cursor.adbc_ingest("sparse", pa.table({"id": [1], "day": [None], "tags": [[None]]}), mode="append")

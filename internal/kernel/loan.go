@@ -19,6 +19,8 @@ import (
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 )
 
@@ -32,18 +34,27 @@ var (
 
 // A loan is batches that the kernel reads where they are. Copying them into a table would cost half as much as writing them as Parquet.
 type loan struct {
-	conn    *connection
-	schema  importedSchema
-	batches []arrow.RecordBatch
-	// The scan has come to this row of this batch.
-	batch int
-	row   int64
+	conn   *connection
+	schema importedSchema
+	// parts each fit a chunk, and next is where the scan has come to.
+	parts []arrow.RecordBatch
+	next  int
 }
 
-// Lend calls use with a query for the rows of some batches, at least one, in order. Its columns have
+// Lend calls use with a query for the rows of some batches, at least one row, in order. Its columns have
 // the batches' names. It may be run again, but only by one statement, and one scan, at a time.
 func (k *Kernel) Lend(ctx context.Context, batches []arrow.RecordBatch, use func(sql string) error) (err error) {
-	l := &loan{batches: batches}
+	l, size := &loan{}, int64(duckdb.VectorSize())
+	for _, batch := range batches {
+		for row := int64(0); row < batch.NumRows(); row += size {
+			part, err := partOf(batch, row, min(row+size, batch.NumRows()))
+			if err != nil {
+				return err
+			}
+			defer part.Release()
+			l.parts = append(l.parts, part)
+		}
+	}
 	if l.conn, err = k.connect(ctx, Settings{}); err != nil {
 		return err
 	}
@@ -56,6 +67,24 @@ func (k *Kernel) Lend(ctx context.Context, batches []arrow.RecordBatch, use func
 	loans.Store(id, l)
 	defer loans.Delete(id)
 	return use(fmt.Sprintf("FROM %s(%d)", loanFunction, id))
+}
+
+// partOf copies a nested column unless it begins at its first row, since a struct's offset would count twice on its way to the kernel.
+func partOf(batch arrow.RecordBatch, from, to int64) (arrow.RecordBatch, error) {
+	columns := make([]arrow.Array, batch.NumCols())
+	for i, column := range batch.Columns() {
+		part := array.NewSlice(column, from, to)
+		defer part.Release()
+		if columns[i] = part; len(part.Data().Children()) > 0 && part.Data().Offset() > 0 {
+			copied, err := array.Concatenate([]arrow.Array{part}, memory.DefaultAllocator)
+			if err != nil {
+				return nil, err
+			}
+			defer copied.Release()
+			columns[i] = copied
+		}
+	}
+	return array.NewRecordBatch(batch.Schema(), columns, to-from), nil
 }
 
 func (k *Kernel) registerLoans(ctx context.Context) error {
@@ -101,8 +130,7 @@ func bindLoan(handle unsafe.Pointer) {
 	*(*uint64)(id) = duckdb.GetUInt64(argument)
 	duckdb.BindSetBindData(info, id, C.free)
 	withLoan(id, func(message string) { duckdb.BindSetError(info, message) }, func(l *loan) error {
-		first := l.batches[0].NewSlice(0, min(l.batches[0].NumRows(), 1))
-		defer first.Release()
+		first := l.parts[0]
 		return l.conn.withChunk(first, l.schema, func(chunk duckdb.DataChunk) error {
 			for i, field := range first.Schema().Fields() {
 				t := duckdb.VectorGetColumnType(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(i)))
@@ -119,7 +147,7 @@ func initLoan(handle unsafe.Pointer) {
 	info := duckdb.InitInfo{Ptr: handle}
 	duckdb.InitSetMaxThreads(info, 1)
 	withLoan(duckdb.InitGetBindData(info), func(message string) { duckdb.InitSetError(info, message) }, func(l *loan) error {
-		l.batch, l.row = 0, 0
+		l.next = 0
 		return nil
 	})
 }
@@ -128,16 +156,11 @@ func initLoan(handle unsafe.Pointer) {
 func scanLoan(handle, chunk unsafe.Pointer) {
 	info, output := duckdb.FunctionInfo{Ptr: handle}, duckdb.DataChunk{Ptr: chunk}
 	withLoan(duckdb.FunctionGetBindData(info), func(message string) { duckdb.FunctionSetError(info, message) }, func(l *loan) error {
-		for l.batch < len(l.batches) && l.row == l.batches[l.batch].NumRows() {
-			l.batch, l.row = l.batch+1, 0
-		}
-		if l.batch == len(l.batches) {
+		if l.next == len(l.parts) {
 			return nil
 		}
-		batch := l.batches[l.batch]
-		part := batch.NewSlice(l.row, min(l.row+int64(duckdb.VectorSize()), batch.NumRows()))
-		defer part.Release()
-		l.row += part.NumRows()
+		part := l.parts[l.next]
+		l.next++
 		// The vectors outlast the chunk, and point into the batches.
 		return l.conn.withChunk(part, l.schema, func(chunk duckdb.DataChunk) error {
 			for i := range duckdb.IdxT(part.NumCols()) {
