@@ -210,6 +210,7 @@ func slowly(rows int64) string {
 
 // runner returns the one worker process that runs a task.
 func (c *cluster) runner(client *client) (position int) {
+	position, seen := -1, time.Now()
 	eventually(c.t, "one worker runs the task", func() bool {
 		var locations []string
 		for _, row := range client.query("CALL system.status()").Rows {
@@ -219,10 +220,13 @@ func (c *cluster) runner(client *client) (position int) {
 		}
 		for i, worker := range c.workers {
 			if slices.Equal(locations, []string{worker.Location}) {
-				position = i
-				return true
+				if position != i {
+					position, seen = i, time.Now()
+				}
+				return time.Since(seen) > 50*time.Millisecond // so it is not a short task before that one
 			}
 		}
+		position = -1
 		return false
 	})
 	return position

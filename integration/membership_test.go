@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"testing"
+
+	"google.golang.org/grpc/metadata"
 )
 
 func TestFourthWorkerMovesOnlyItsShare(t *testing.T) {
@@ -70,7 +72,7 @@ func TestBusyWorkerIsPassedOver(t *testing.T) {
 	atRest := placement(t, coordinator)
 
 	// Queries that run whole go to their table's home, until it is busy.
-	ctx, abandon := context.WithCancel(t.Context())
+	ctx, abandon := context.WithCancel(metadata.AppendToOutgoingContext(t.Context(), "cache-control", "no-cache")) // or they would share one run
 	var busy string
 	for range 3 {
 		endpoint := must(coordinator.Execute(ctx, endless+" OR range < (SELECT min(id) FROM t)")).Endpoint[0]

@@ -6,8 +6,8 @@ import "strings"
 //
 // The kernel takes a join to have at most the product of its sides' rows. If statistics show that a side is empty,
 // that is none, even for a join that keeps the other side. It then drops a LIMIT above, the one
-// within EXISTS too, and lets a sum overflow.
-const rowsUnknown = ` SEMI JOIN (SELECT 1 OFFSET 0) AS "roost$guard" ON true`
+// within EXISTS too, and lets a sum overflow. A semi join would do as well, but makes some plans fail inside.
+const rowsUnknown = ` ANTI JOIN (SELECT 1 OFFSET 1) AS "roost$guard" ON true`
 
 // from prints a relation that something reads. The guard comes after all its joins, so that they are ordered as without it.
 func (p *printer) from(r Relation) {

@@ -83,7 +83,7 @@ DESCRIBE t
 SHOW TABLES FROM c.s`
 
 // guards matches the joins that printing adds.
-var guards = regexp.MustCompile(`(?:FROM (\(SELECT \* FROM "t"\)))? SEMI JOIN \(SELECT 1 OFFSET 0\) AS "roost\$guard" ON true`)
+var guards = regexp.MustCompile(`(?:FROM (\(SELECT \* FROM "t"\)))? ANTI JOIN \(SELECT 1 OFFSET 1\) AS "roost\$guard" ON true`)
 
 func TestPrintedSQLParsesToTheSameTree(t *testing.T) {
 	k := openKernel(t)
