@@ -35,7 +35,7 @@ func readBatch(reader flight.MessageReader) (*coordinator.Batch, error) {
 		if bytes += util.TotalRecordSize(part); bytes > maxBatchBytes {
 			return nil, fault.User.Errorf("a batch of parameters may have %d MiB; send more with bulk ingest", maxBatchBytes>>20)
 		} else if err := plain.Validate(part); err != nil {
-			return nil, fault.User.Errorf("the parameters are not valid Arrow: %.200s", strings.ToValidUTF8(err.Error(), "?"))
+			return nil, fault.User.Errorf("the parameters are not valid Arrow: %w", err)
 		} else if part.NumRows() > 0 {
 			part.Retain() // and left to the garbage collector
 			batch.Parts, starts, batch.Rows = append(batch.Parts, part), append(starts, batch.Rows), batch.Rows+int(part.NumRows())

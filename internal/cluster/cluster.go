@@ -37,7 +37,7 @@ type Coordinator interface {
 	Outdated(context.Context, *clusterpb.Versions) (*clusterpb.Versions, error)
 }
 
-// Batches passes at least one batch to add, which may not keep it.
+// Batches passes at least one batch to add, which must retain one that it keeps.
 type Batches func(add func(arrow.RecordBatch) error) error
 
 // A Worker is what a coordinator needs of one. It is safe for concurrent use.

@@ -150,9 +150,8 @@ func decimal(kernelType string) bool { return family(kernelType) == "DECIMAL" }
 func floating(kernelType string) bool { return kernelType == "FLOAT" || kernelType == "DOUBLE" }
 
 // scaleOf is 0 for an integer.
-func scaleOf(kernelType string) (scale int) {
-	var precision int
-	_, _ = fmt.Sscanf(kernelType, "DECIMAL(%d,%d)", &precision, &scale)
+func scaleOf(kernelType string) int {
+	_, scale, _ := sqltext.Decimal(kernelType)
 	return scale
 }
 

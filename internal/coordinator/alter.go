@@ -1,10 +1,10 @@
 package coordinator
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/roost-sql/roost/internal/fault"
+	"github.com/roost-sql/roost/internal/sqltext"
 	"github.com/roost-sql/roost/internal/sqltree"
 	"github.com/roost-sql/roost/internal/sqlwrite"
 	"github.com/roost-sql/roost/internal/warehouse"
@@ -71,13 +71,7 @@ func (w *writer) addColumn(t target, s *sqlwrite.Alter) error {
 func (w *writer) checkNoNulls(path []string, name string) error {
 	isNull := &sqltree.Postfix{Operator: "IS NULL", Operand: &sqltree.Column{Path: []string{name}}}
 	check := sqltree.Unless(sqltree.NewCall("bool_or", isNull), "the column has NULLs, so it cannot be NOT NULL", sqltree.True())
-	call := w.call
-	call.reuse = false
-	q, err := w.plan(w.ctx, fixed(sqltree.SelectFrom(&sqltree.Table{Path: path}, check)), call)
-	if err == nil {
-		_, err = w.scheduler.Measure(w.ctx, q)
-	}
-	return err
+	return w.dryRun(w.ctx, fixed(sqltree.SelectFrom(&sqltree.Table{Path: path}, check)), w.call)
 }
 
 // widen allows the changes under which Iceberg reads the files that are there.
@@ -86,18 +80,16 @@ func (w *writer) widen(column *warehouse.Column, to sqlwrite.Column) error {
 	if err != nil {
 		return err
 	}
-	var precision, scale [2]int
-	isDecimal := func(i int, kernelType string) bool {
-		_, err := fmt.Sscanf(kernelType, "DECIMAL(%d,%d)", &precision[i], &scale[i])
-		return err == nil
-	}
-	switch from, to := column.KernelType(), wider.KernelType(); {
-	case from == to:
-	case from == "INTEGER" && to == "BIGINT", from == "FLOAT" && to == "DOUBLE",
-		column.Children == nil && wider.Children == nil && isDecimal(0, from) && isDecimal(1, to) && scale[0] == scale[1] && precision[0] < precision[1]:
-		column.Type = to
+	from, into := column.KernelType(), wider.KernelType()
+	oldDigits, oldScale, wasDecimal := sqltext.Decimal(from)
+	digits, scale, isDecimal := sqltext.Decimal(into)
+	switch {
+	case from == into:
+	case from == "INTEGER" && into == "BIGINT", from == "FLOAT" && into == "DOUBLE",
+		column.Children == nil && wider.Children == nil && wasDecimal && isDecimal && oldScale == scale && oldDigits < digits:
+		column.Type = into
 	default:
-		return fault.User.Errorf("column %q cannot go from %s to %s; only INTEGER to BIGINT, FLOAT to DOUBLE and more digits of a DECIMAL can be had in place, and others with CREATE OR REPLACE TABLE ... AS", column.Name, from, to)
+		return fault.User.Errorf("column %q cannot go from %s to %s; only INTEGER to BIGINT, FLOAT to DOUBLE and more digits of a DECIMAL can be had in place, and others with CREATE OR REPLACE TABLE ... AS", column.Name, from, into)
 	}
 	return nil
 }

@@ -214,7 +214,7 @@ func (w *writer) receive(t target, rows Rows, f feed) ([]*clusterpb.WrittenFile,
 		}
 		// The kernel would follow a wrong offset, and store text that it cannot read back.
 		if err := plain.Validate(batch); err != nil {
-			return nil, fault.User.Errorf("the rows are not valid Arrow: %.200s", strings.ToValidUTF8(err.Error(), "?"))
+			return nil, fault.User.Errorf("the rows are not valid Arrow: %w", err)
 		}
 		return plain.Batch(w.ctx, batch, schema)
 	})

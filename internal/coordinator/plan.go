@@ -20,15 +20,25 @@ type planKey struct {
 	oneEndpoint, reuses bool
 }
 
-// plan binds and plans a query for the workers that there are now.
-func (c *Coordinator) plan(ctx context.Context, from source, call invocation) (work scheduler.Query, err error) {
+// dryRun runs a query to its end for the errors that it may meet, and drops its rows.
+func (c *Coordinator) dryRun(ctx context.Context, from source, call invocation) error {
 	q, bound, err := c.bindWith(ctx, from, call)
-	if err == nil {
-		_, work, err = c.planBound(ctx, q, bound, call)
+	if err != nil {
+		return err
 	}
-	return work, err
+	return c.dryRunBound(ctx, q, bound, call)
 }
 
+func (c *Coordinator) dryRunBound(ctx context.Context, q *query, bound *binding, call invocation) error {
+	call.reuse, call.resultKey = false, ""
+	_, work, err := c.planBound(ctx, q, bound, call)
+	if err == nil {
+		_, err = c.scheduler.Measure(ctx, work)
+	}
+	return err
+}
+
+// planBound plans a query for the workers that there are now.
 func (c *Coordinator) planBound(ctx context.Context, q *query, bound *binding, call invocation) (*planner.Plan, scheduler.Query, error) {
 	workers, err := c.scheduler.Await(ctx)
 	if err != nil {

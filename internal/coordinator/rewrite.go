@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"sync"
 
 	"go.uber.org/zap"
 
@@ -12,9 +13,9 @@ import (
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/fault"
+	"github.com/roost-sql/roost/internal/rewrite"
 	"github.com/roost-sql/roost/internal/warehouse"
 	"github.com/roost-sql/roost/internal/wire"
-	"github.com/roost-sql/roost/scheduler"
 )
 
 // maxRewrites bounds the views that one query is rewritten onto.
@@ -87,6 +88,7 @@ func (q *query) rowsRead() (rows int64) {
 
 // bestRewrite passes over a view that cannot be read, which can only cost time.
 func (c *Coordinator) bestRewrite(ctx context.Context, views []*warehouse.Relation, q *query, bound *binding, call invocation) (best *query, used int) {
+	lower := sync.OnceValues(func() (rewrite.Query, error) { return c.lower(ctx, q, bound) })
 	for i, r := range views {
 		if !q.readsTablesOf(ctx, r) {
 			continue
@@ -99,7 +101,7 @@ func (c *Coordinator) bestRewrite(ctx context.Context, views []*warehouse.Relati
 		if s == nil || s.stored == nil {
 			continue
 		}
-		rewritten := c.rewriteOnto(ctx, m, s, q, bound)
+		rewritten := c.rewriteOnto(ctx, m, s, q, bound, lower)
 		// With the threshold off, everything is taken to be worth it.
 		better := rewritten != nil && (best == nil && (rewritten.rowsRead() <= q.rowsRead() || c.options.Limits.DivideBytes == 0) || best != nil && rewritten.rowsRead() < best.rowsRead())
 		if better && (!s.grew() || c.takesNewRows(ctx, m, s, call)) {
@@ -120,12 +122,8 @@ func (c *Coordinator) takesNewRows(ctx context.Context, m *materialized, s *stan
 	}
 	q := m.newRows(s)
 	bound, err := c.binder.bind(ctx, q)
-	var work scheduler.Query
-	if call.reuse, call.resultKey = false, ""; err == nil {
-		_, work, err = c.planBound(ctx, q, bound, call)
-	}
 	if err == nil {
-		_, err = c.scheduler.Measure(ctx, work)
+		err = c.dryRunBound(ctx, q, bound, call)
 	}
 	if settled && (err == nil || fault.ClassOf(err) == fault.User) {
 		c.trials.Put(key, err == nil, int64(len(key)))
@@ -144,9 +142,9 @@ func (q *query) readsTablesOf(ctx context.Context, r *warehouse.Relation) bool {
 	})
 }
 
-func (c *Coordinator) rewriteOnto(ctx context.Context, m *materialized, s *standing, q *query, bound *binding) *query {
+func (c *Coordinator) rewriteOnto(ctx context.Context, m *materialized, s *standing, q *query, bound *binding, lower func() (rewrite.Query, error)) *query {
 	if m.layout != nil {
-		lowered, err := c.lower(ctx, q, bound)
+		lowered, err := lower()
 		if err != nil {
 			return nil
 		}

@@ -223,11 +223,7 @@ func (w *writer) returning(t target, files []*clusterpb.WrittenFile, r sqlwrite.
 	}
 	call := w.call
 	call.given, call.reuse = snapshotsByNode{r.Written: {t.inCatalog(), snapshot}}, false
-	q, err := w.plan(w.ctx, fixed(r.Result), call)
-	if err == nil {
-		_, err = w.scheduler.Measure(w.ctx, q)
-	}
-	if err == nil {
+	if err = w.dryRun(w.ctx, fixed(r.Result), call); err == nil {
 		w.abandon(w.returned)
 		w.returned, err = w.start(w.ctx, fixed(r.Result), call)
 	}

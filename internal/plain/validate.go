@@ -1,6 +1,8 @@
 package plain
 
 import (
+	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -8,13 +10,13 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
-// Validate checks every offset and string of a batch from a client.
+// Validate checks every offset and string of a batch from a client. Its error is short, valid text, whatever the batch holds.
 func Validate(batch arrow.RecordBatch) error {
 	for _, column := range batch.Columns() {
 		if text, ok := column.(*array.String); ok && isValidText(text) {
 			continue
 		} else if err := array.ValidateFull(array.MakeFromData(withNullBuffers(column.Data()))); err != nil {
-			return err
+			return fmt.Errorf("%.200s", strings.ToValidUTF8(err.Error(), "?"))
 		}
 	}
 	return nil

@@ -130,8 +130,8 @@ func primitiveOf(kernelType string) ice.Type {
 			return t
 		}
 	}
-	var precision, scale int
-	if _, err := fmt.Sscanf(kernelType, "DECIMAL(%d,%d)", &precision, &scale); err != nil {
+	precision, scale, ok := sqltext.Decimal(kernelType)
+	if !ok {
 		panic("Iceberg has no type " + kernelType)
 	}
 	return ice.DecimalTypeOf(precision, scale)
