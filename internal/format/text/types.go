@@ -5,6 +5,8 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+
+	"github.com/roost-sql/roost/internal/sqltext"
 )
 
 const (
@@ -29,8 +31,8 @@ func parseType(declared string) (string, bool) {
 }
 
 func decimalOf(kernelType string) (precision, scale int, ok bool) {
-	_, err := fmt.Sscanf(kernelType, "DECIMAL(%d,%d)", &precision, &scale)
-	return precision, scale, err == nil && kernelType == decimalType(precision, scale)
+	precision, scale, ok = sqltext.Decimal(kernelType)
+	return precision, scale, ok && kernelType == decimalType(precision, scale)
 }
 
 func decimalType(precision, scale int) string { return fmt.Sprintf("DECIMAL(%d,%d)", precision, scale) }
