@@ -171,41 +171,5 @@ func (h *handlers) columnsOf(ctx context.Context, place catalog.Place, table str
 	if err != nil {
 		return arrow.NewSchema(nil, nil)
 	}
-	fields := schema.Fields()
-	for i, field := range fields {
-		about := flightsql.NewColumnMetadataBuilder().
-			CatalogName(place.Catalog).SchemaName(place.Schema).TableName(table).TypeName(types[i])
-		if d, ok := field.Type.(arrow.DecimalType); ok {
-			about.Precision(d.GetPrecision()).Scale(d.GetScale())
-		}
-		added := about.Metadata()
-		fields[i].Metadata = arrow.NewMetadata(slices.Concat(field.Metadata.Keys(), added.Keys()), slices.Concat(field.Metadata.Values(), added.Values()))
-	}
-	return arrow.NewSchema(fields, nil)
-}
-
-// Tables have no keys, but tools ask for them when they open a table.
-
-func (h *handlers) GetFlightInfoPrimaryKeys(_ context.Context, _ flightsql.TableRef, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
-	return h.listing(d, schema_ref.PrimaryKeys)
-}
-
-func (h *handlers) DoGetPrimaryKeys(context.Context, flightsql.TableRef) (*arrow.Schema, <-chan flight.StreamChunk, error) {
-	return h.rows(schema_ref.PrimaryKeys)
-}
-
-func (h *handlers) GetFlightInfoImportedKeys(_ context.Context, _ flightsql.TableRef, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
-	return h.listing(d, schema_ref.ImportedKeys)
-}
-
-func (h *handlers) DoGetImportedKeys(context.Context, flightsql.TableRef) (*arrow.Schema, <-chan flight.StreamChunk, error) {
-	return h.rows(schema_ref.ImportedKeys)
-}
-
-func (h *handlers) GetFlightInfoExportedKeys(_ context.Context, _ flightsql.TableRef, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
-	return h.listing(d, schema_ref.ExportedKeys)
-}
-
-func (h *handlers) DoGetExportedKeys(context.Context, flightsql.TableRef) (*arrow.Schema, <-chan flight.StreamChunk, error) {
-	return h.rows(schema_ref.ExportedKeys)
+	return tableColumns(place, table, schema, types)
 }

@@ -27,11 +27,6 @@ func planOf(plan flightsql.SubstraitPlan) coordinator.Statement {
 	return coordinator.Statement{Text: string(plan.Plan), Substrait: true}
 }
 
-func (h *handlers) run(ctx context.Context, request coordinator.Request) (*coordinator.Result, error) {
-	request.Session, request.NoCache = sessionOf(ctx), hasHeader(ctx, "cache-control", "no-cache")
-	return h.coordinator.Execute(ctx, request)
-}
-
 func (h *handlers) execute(ctx context.Context, descriptor *flight.FlightDescriptor, request coordinator.Request) (*flight.FlightInfo, error) {
 	for _, etag := range listHeader(ctx, "if-none-match") {
 		request.KnownETags = append(request.KnownETags, strings.Trim(strings.TrimPrefix(etag, "W/"), `"`)) // as HTTP writes them

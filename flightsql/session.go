@@ -54,6 +54,11 @@ func (h *handlers) GetFlightInfoSqlInfo(ctx context.Context, command flightsql.G
 	return h.BaseServer.GetFlightInfoSqlInfo(ctx, command, d)
 }
 
+func (h *handlers) run(ctx context.Context, request coordinator.Request) (*coordinator.Result, error) {
+	request.Session, request.NoCache = sessionOf(ctx), hasHeader(ctx, "cache-control", "no-cache")
+	return h.coordinator.Execute(ctx, request)
+}
+
 func isADBC(ctx context.Context) bool { return strings.Contains(header(ctx, "user-agent"), "ADBC") }
 
 func (g *Gate) sendSession(ctx context.Context, session coordinator.Session) error {
