@@ -10,7 +10,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/roost-sql/roost/internal/auth"
 	"github.com/roost-sql/roost/internal/cluster"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/coordinator"
@@ -31,8 +30,8 @@ func TestTokensAndTicketsExpire(t *testing.T) {
 		gate := &Gate{
 			Secret:   "secret",
 			Settings: func() *clusterpb.Settings { return &clusterpb.Settings{PasswordRequired: true} },
-			LogIn: func(_ context.Context, user, password string) error {
-				return auth.Administrator{User: "ada", Password: "pw"}.Check(user, password)
+			LogIn: func(_ context.Context, request *clusterpb.LogInRequest) (*clusterpb.Identity, error) {
+				return &clusterpb.Identity{User: request.User}, nil
 			},
 		}
 		call := func(authorization string) (ctx context.Context, issued string, err error) {
@@ -52,7 +51,7 @@ func TestTokensAndTicketsExpire(t *testing.T) {
 		want(err, "")
 		ticket, err := gate.writeTicket(ctx, ticket{Worker: "w", Task: "t"})
 		want(err, "")
-		_, err = gate.readTicket(context.WithValue(ctx, sessionKey{}, coordinator.Session{User: "eve"}), ticket)
+		_, err = gate.readTicket(context.WithValue(ctx, sessionKey{}, coordinator.Session{Login: coordinator.Login{User: "eve"}}), ticket)
 		want(err, "another user's")
 		time.Sleep(cluster.TicketLifetime - time.Second)
 		_, err = gate.readTicket(ctx, ticket)

@@ -29,7 +29,7 @@ const sessionCookie = "roost_session"
 func readCookie(ctx context.Context, session *coordinator.Session) error {
 	request := http.Request{Header: http.Header{"Cookie": metadata.ValueFromIncomingContext(ctx, "cookie")}}
 	for _, cookie := range request.CookiesNamed(sessionCookie) {
-		*session = coordinator.Session{User: session.User}
+		*session = coordinator.Session{Login: session.Login}
 		options, err := base64.RawURLEncoding.DecodeString(cookie.Value)
 		if err != nil || json.Unmarshal(options, session) != nil {
 			return fault.User.Errorf("the cookie %s is damaged", sessionCookie)
@@ -108,5 +108,5 @@ func (h *handlers) GetSessionOptions(ctx context.Context, _ *flight.GetSessionOp
 func (h *handlers) CloseSession(ctx context.Context, _ *flight.CloseSessionRequest) (*flight.CloseSessionResult, error) {
 	_ = h.coordinator.EndTransaction(ctx, sessionOf(ctx), false) // if the caller has gone, it expires
 	closed := &flight.CloseSessionResult{Status: flight.CloseSessionResultClosed}
-	return closed, h.gate.sendSession(ctx, coordinator.Session{User: sessionOf(ctx).User, ID: sessionOf(ctx).ID})
+	return closed, h.gate.sendSession(ctx, coordinator.Session{Login: sessionOf(ctx).Login, ID: sessionOf(ctx).ID, Version: sessionOf(ctx).Version + 1})
 }

@@ -34,7 +34,7 @@ func (g *Gate) readTicket(ctx context.Context, signed []byte) (ticket, error) {
 		return t, fault.User.Errorf("%w; get one from GetFlightInfo", err)
 	}
 	if g.Settings().PasswordRequired && t.Subject != sessionOf(ctx).User {
-		return t, fault.Unauthenticated.Errorf("the ticket is another user's")
+		return t, fault.Denied.Errorf("the ticket is another user's")
 	}
 	return t, nil
 }

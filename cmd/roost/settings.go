@@ -46,6 +46,7 @@ func (s *settings) serverFlags(flags *pflag.FlagSet, listen, logLevel string) {
 	flags.StringVar(&s.Advertise, "advertise", "", "`HOST[:PORT]` by which others reach this process (default: --listen)")
 	flags.StringVar(&s.TLSCert, "tls-cert", "", "PEM certificate `FILE`; turns TLS on")
 	flags.StringVar(&s.TLSKey, "tls-key", "", "PEM key `FILE`")
+	flags.StringVar(&s.MutualTLS, "mutual-tls", node.MutualOff, "`WHO` must show a certificate from --tls-ca: off, nodes or all")
 	flags.BoolVar(&s.Insecure, "insecure", false, "allow an address beyond loopback without a password and TLS")
 }
 
@@ -54,6 +55,9 @@ func (s *settings) coordinatorFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.Proxy, "proxy", false, "name no worker addresses, for clients that cannot reach them")
 	flags.DurationVar(&s.Retention, "retention", node.DefaultRetention, "how long a table's old snapshots, and then their files, are kept")
 	flags.BoolVar(&s.Transactions, "transactions", false, "offer Flight SQL transactions; Python ADBC then needs commit() or autocommit=True")
+	flags.StringVar(&s.OIDC.Issuer, "oidc-issuer", "", "`URL` of an OIDC provider whose JWTs stand for users")
+	flags.StringVar(&s.OIDC.Audience, "oidc-audience", "", "`NAME` that such a JWT must have in its aud")
+	flags.StringVar(&s.OIDC.UserClaim, "oidc-user-claim", "sub", "`CLAIM` of such a JWT that holds the user's name")
 	s.warehouseFlag(flags)
 	flags.Var((*size)(&s.SplitBytes), "split-size", "where large files are cut for sharing out")
 	s.Limits = planner.Limits{DivideBytes: planner.DefaultDivideBytes, BroadcastBytes: planner.DefaultBroadcastBytes}

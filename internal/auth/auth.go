@@ -1,6 +1,7 @@
 // Package auth signs and checks what Roost hands out: clients' tokens, tickets,
 // and the tokens of its own nodes. Every key comes from the cluster secret, so
 // any node can check what another signed, and the secret itself never travels.
+// It also checks what clients bring: passwords, and the JWTs of an OIDC provider.
 package auth
 
 import (
@@ -49,6 +50,7 @@ func (s Signer) Sign(claims jwt.Claims) (string, error) {
 }
 
 // Verify reads a JWT into claims, if this signer made it and it has not expired.
+// With ErrExpired the claims have been read, and are genuine.
 func (s Signer) Verify(token string, claims jwt.Claims) error {
 	_, err := jwt.ParseWithClaims(token, claims, func(*jwt.Token) (any, error) { return s.key, nil },
 		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name}), jwt.WithExpirationRequired())
@@ -60,17 +62,3 @@ func (s Signer) Verify(token string, claims jwt.Claims) error {
 	}
 	return nil
 }
-
-// An Administrator is the one user. With no password, authentication is off.
-type Administrator struct{ User, Password string }
-
-// Check compares credentials in constant time.
-func (a Administrator) Check(user, password string) error {
-	if a.Password != "" && !hmac.Equal(derive("", user, password), derive("", a.User, a.Password)) {
-		return fault.Unauthenticated.Errorf("wrong user or password")
-	}
-	return nil
-}
-
-// Salt changes with the credentials, and without the secret tells nothing of them.
-func (a Administrator) Salt(secret string) []byte { return derive(secret, "salt", a.User, a.Password) }

@@ -93,8 +93,9 @@ func (c *RemoteCoordinator) Heartbeat(ctx context.Context, request *clusterpb.He
 }
 
 // LogIn implements Coordinator.
-func (c *RemoteCoordinator) LogIn(ctx context.Context, user, password string) error {
-	return outcome(c.client.LogIn(ctx, &clusterpb.LogInRequest{User: user, Password: password}))
+func (c *RemoteCoordinator) LogIn(ctx context.Context, request *clusterpb.LogInRequest) (*clusterpb.Identity, error) {
+	identity, err := c.client.LogIn(ctx, request)
+	return identity, fault.FromStatus(err)
 }
 
 // Outdated implements Coordinator.

@@ -33,7 +33,7 @@ type Coordinator interface {
 	// Fetcher is for the rows of a worker that has no location of its own.
 	Fetcher
 	Heartbeat(context.Context, *clusterpb.HeartbeatRequest) (*clusterpb.HeartbeatReply, error)
-	LogIn(ctx context.Context, user, password string) error
+	LogIn(context.Context, *clusterpb.LogInRequest) (*clusterpb.Identity, error)
 	Outdated(context.Context, *clusterpb.Versions) (*clusterpb.Versions, error)
 }
 

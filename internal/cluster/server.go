@@ -41,8 +41,8 @@ func (s coordinatorService) Heartbeat(ctx context.Context, request *clusterpb.He
 	return s.coordinator.Heartbeat(ctx, request)
 }
 
-func (s coordinatorService) LogIn(ctx context.Context, request *clusterpb.LogInRequest) (*clusterpb.Empty, error) {
-	return &clusterpb.Empty{}, s.coordinator.LogIn(ctx, request.User, request.Password)
+func (s coordinatorService) LogIn(ctx context.Context, request *clusterpb.LogInRequest) (*clusterpb.Identity, error) {
+	return s.coordinator.LogIn(ctx, request)
 }
 
 func (s coordinatorService) Outdated(ctx context.Context, versions *clusterpb.Versions) (*clusterpb.Versions, error) {

@@ -458,10 +458,16 @@ func (x *Root) GetWarehouse() bool {
 	return false
 }
 
+// A LogInRequest has a provider's token, a certified user, or else a user and a password.
 type LogInRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
-	Password      string                 `protobuf:"bytes,2,opt,name=password,proto3" json:"password,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	User     string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Password string                 `protobuf:"bytes,2,opt,name=password,proto3" json:"password,omitempty"`
+	Token    string                 `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
+	// The user is the name in a certificate that the node has verified.
+	Certified bool `protobuf:"varint,4,opt,name=certified,proto3" json:"certified,omitempty"`
+	// The client's HOST:PORT.
+	Address       string `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -508,6 +514,90 @@ func (x *LogInRequest) GetPassword() string {
 		return x.Password
 	}
 	return ""
+}
+
+func (x *LogInRequest) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *LogInRequest) GetCertified() bool {
+	if x != nil {
+		return x.Certified
+	}
+	return false
+}
+
+func (x *LogInRequest) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+// An Identity is who has logged in.
+type Identity struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	User  string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	// Changes with the user's password.
+	Stamp string `protobuf:"bytes,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	// If set, when the credentials expire. No token that is given for them lasts longer.
+	UntilUnixSeconds int64 `protobuf:"varint,3,opt,name=until_unix_seconds,json=untilUnixSeconds,proto3" json:"until_unix_seconds,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *Identity) Reset() {
+	*x = Identity{}
+	mi := &file_cluster_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Identity) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Identity) ProtoMessage() {}
+
+func (x *Identity) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Identity.ProtoReflect.Descriptor instead.
+func (*Identity) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Identity) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Identity) GetStamp() string {
+	if x != nil {
+		return x.Stamp
+	}
+	return ""
+}
+
+func (x *Identity) GetUntilUnixSeconds() int64 {
+	if x != nil {
+		return x.UntilUnixSeconds
+	}
+	return 0
 }
 
 // A Task is SQL with all its inputs pinned, so it can run on any worker.
@@ -559,7 +649,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_cluster_proto_msgTypes[6]
+	mi := &file_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -571,7 +661,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[6]
+	mi := &file_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -584,7 +674,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{6}
+	return file_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Task) GetId() string {
@@ -761,7 +851,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_cluster_proto_msgTypes[7]
+	mi := &file_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -773,7 +863,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[7]
+	mi := &file_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -786,7 +876,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{7}
+	return file_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Write) GetFolder() string {
@@ -853,7 +943,7 @@ type WrittenFile struct {
 
 func (x *WrittenFile) Reset() {
 	*x = WrittenFile{}
-	mi := &file_cluster_proto_msgTypes[8]
+	mi := &file_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -865,7 +955,7 @@ func (x *WrittenFile) String() string {
 func (*WrittenFile) ProtoMessage() {}
 
 func (x *WrittenFile) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[8]
+	mi := &file_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -878,7 +968,7 @@ func (x *WrittenFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WrittenFile.ProtoReflect.Descriptor instead.
 func (*WrittenFile) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{8}
+	return file_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *WrittenFile) GetPath() string {
@@ -933,7 +1023,7 @@ type Metrics struct {
 
 func (x *Metrics) Reset() {
 	*x = Metrics{}
-	mi := &file_cluster_proto_msgTypes[9]
+	mi := &file_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -945,7 +1035,7 @@ func (x *Metrics) String() string {
 func (*Metrics) ProtoMessage() {}
 
 func (x *Metrics) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[9]
+	mi := &file_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -958,7 +1048,7 @@ func (x *Metrics) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Metrics.ProtoReflect.Descriptor instead.
 func (*Metrics) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{9}
+	return file_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Metrics) GetId() int32 {
@@ -1012,7 +1102,7 @@ type ResultRef struct {
 
 func (x *ResultRef) Reset() {
 	*x = ResultRef{}
-	mi := &file_cluster_proto_msgTypes[10]
+	mi := &file_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1024,7 +1114,7 @@ func (x *ResultRef) String() string {
 func (*ResultRef) ProtoMessage() {}
 
 func (x *ResultRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[10]
+	mi := &file_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1037,7 +1127,7 @@ func (x *ResultRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResultRef.ProtoReflect.Descriptor instead.
 func (*ResultRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{10}
+	return file_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ResultRef) GetKey() string {
@@ -1056,7 +1146,7 @@ type Paths struct {
 
 func (x *Paths) Reset() {
 	*x = Paths{}
-	mi := &file_cluster_proto_msgTypes[11]
+	mi := &file_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1068,7 +1158,7 @@ func (x *Paths) String() string {
 func (*Paths) ProtoMessage() {}
 
 func (x *Paths) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[11]
+	mi := &file_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1081,7 +1171,7 @@ func (x *Paths) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Paths.ProtoReflect.Descriptor instead.
 func (*Paths) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{11}
+	return file_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Paths) GetPaths() []string {
@@ -1103,7 +1193,7 @@ type Fragment struct {
 
 func (x *Fragment) Reset() {
 	*x = Fragment{}
-	mi := &file_cluster_proto_msgTypes[12]
+	mi := &file_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1115,7 +1205,7 @@ func (x *Fragment) String() string {
 func (*Fragment) ProtoMessage() {}
 
 func (x *Fragment) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[12]
+	mi := &file_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1128,7 +1218,7 @@ func (x *Fragment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
 func (*Fragment) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{12}
+	return file_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Fragment) GetSlot() int32 {
@@ -1157,7 +1247,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_cluster_proto_msgTypes[13]
+	mi := &file_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1169,7 +1259,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[13]
+	mi := &file_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1182,7 +1272,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{13}
+	return file_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Input) GetScan() *Scan {
@@ -1221,7 +1311,7 @@ type Exchange struct {
 
 func (x *Exchange) Reset() {
 	*x = Exchange{}
-	mi := &file_cluster_proto_msgTypes[14]
+	mi := &file_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1233,7 +1323,7 @@ func (x *Exchange) String() string {
 func (*Exchange) ProtoMessage() {}
 
 func (x *Exchange) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[14]
+	mi := &file_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1246,7 +1336,7 @@ func (x *Exchange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exchange.ProtoReflect.Descriptor instead.
 func (*Exchange) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{14}
+	return file_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Exchange) GetSelection() *Selection {
@@ -1290,7 +1380,7 @@ type Selection struct {
 
 func (x *Selection) Reset() {
 	*x = Selection{}
-	mi := &file_cluster_proto_msgTypes[15]
+	mi := &file_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1302,7 +1392,7 @@ func (x *Selection) String() string {
 func (*Selection) ProtoMessage() {}
 
 func (x *Selection) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[15]
+	mi := &file_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1315,7 +1405,7 @@ func (x *Selection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Selection.ProtoReflect.Descriptor instead.
 func (*Selection) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{15}
+	return file_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Selection) GetColumns() []string {
@@ -1354,7 +1444,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_cluster_proto_msgTypes[16]
+	mi := &file_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1366,7 +1456,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[16]
+	mi := &file_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1379,7 +1469,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{16}
+	return file_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Output) GetQueryId() string {
@@ -1430,7 +1520,7 @@ type FetchRequest struct {
 
 func (x *FetchRequest) Reset() {
 	*x = FetchRequest{}
-	mi := &file_cluster_proto_msgTypes[17]
+	mi := &file_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1442,7 +1532,7 @@ func (x *FetchRequest) String() string {
 func (*FetchRequest) ProtoMessage() {}
 
 func (x *FetchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[17]
+	mi := &file_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1455,7 +1545,7 @@ func (x *FetchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchRequest.ProtoReflect.Descriptor instead.
 func (*FetchRequest) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{17}
+	return file_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FetchRequest) GetOutput() *Output {
@@ -1494,7 +1584,7 @@ type BytesRequest struct {
 
 func (x *BytesRequest) Reset() {
 	*x = BytesRequest{}
-	mi := &file_cluster_proto_msgTypes[18]
+	mi := &file_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1506,7 +1596,7 @@ func (x *BytesRequest) String() string {
 func (*BytesRequest) ProtoMessage() {}
 
 func (x *BytesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[18]
+	mi := &file_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1519,7 +1609,7 @@ func (x *BytesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BytesRequest.ProtoReflect.Descriptor instead.
 func (*BytesRequest) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{18}
+	return file_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *BytesRequest) GetTable() string {
@@ -1569,7 +1659,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_cluster_proto_msgTypes[19]
+	mi := &file_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1581,7 +1671,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[19]
+	mi := &file_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1594,7 +1684,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{19}
+	return file_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *File) GetPath() string {
@@ -1629,7 +1719,7 @@ type Peer struct {
 
 func (x *Peer) Reset() {
 	*x = Peer{}
-	mi := &file_cluster_proto_msgTypes[20]
+	mi := &file_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1641,7 +1731,7 @@ func (x *Peer) String() string {
 func (*Peer) ProtoMessage() {}
 
 func (x *Peer) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[20]
+	mi := &file_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1654,7 +1744,7 @@ func (x *Peer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peer.ProtoReflect.Descriptor instead.
 func (*Peer) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{20}
+	return file_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Peer) GetWorkerId() string {
@@ -1688,7 +1778,7 @@ type SummaryRequest struct {
 
 func (x *SummaryRequest) Reset() {
 	*x = SummaryRequest{}
-	mi := &file_cluster_proto_msgTypes[21]
+	mi := &file_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1700,7 +1790,7 @@ func (x *SummaryRequest) String() string {
 func (*SummaryRequest) ProtoMessage() {}
 
 func (x *SummaryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[21]
+	mi := &file_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1713,7 +1803,7 @@ func (x *SummaryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SummaryRequest.ProtoReflect.Descriptor instead.
 func (*SummaryRequest) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{21}
+	return file_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SummaryRequest) GetTable() string {
@@ -1782,7 +1872,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_cluster_proto_msgTypes[22]
+	mi := &file_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1794,7 +1884,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[22]
+	mi := &file_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1807,7 +1897,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{22}
+	return file_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Summary) GetEncoded() []byte {
@@ -1828,7 +1918,7 @@ type Versions struct {
 
 func (x *Versions) Reset() {
 	*x = Versions{}
-	mi := &file_cluster_proto_msgTypes[23]
+	mi := &file_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1840,7 +1930,7 @@ func (x *Versions) String() string {
 func (*Versions) ProtoMessage() {}
 
 func (x *Versions) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[23]
+	mi := &file_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1853,7 +1943,7 @@ func (x *Versions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Versions.ProtoReflect.Descriptor instead.
 func (*Versions) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{23}
+	return file_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Versions) GetTable() string {
@@ -1891,7 +1981,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_cluster_proto_msgTypes[24]
+	mi := &file_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1903,7 +1993,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[24]
+	mi := &file_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1916,7 +2006,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{24}
+	return file_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Report) GetLostWorkerId() string {
@@ -1989,7 +2079,7 @@ type InputReport struct {
 
 func (x *InputReport) Reset() {
 	*x = InputReport{}
-	mi := &file_cluster_proto_msgTypes[25]
+	mi := &file_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2001,7 +2091,7 @@ func (x *InputReport) String() string {
 func (*InputReport) ProtoMessage() {}
 
 func (x *InputReport) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[25]
+	mi := &file_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2014,7 +2104,7 @@ func (x *InputReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputReport.ProtoReflect.Descriptor instead.
 func (*InputReport) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{25}
+	return file_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *InputReport) GetRows() int64 {
@@ -2061,7 +2151,7 @@ type QueryRef struct {
 
 func (x *QueryRef) Reset() {
 	*x = QueryRef{}
-	mi := &file_cluster_proto_msgTypes[26]
+	mi := &file_cluster_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2073,7 +2163,7 @@ func (x *QueryRef) String() string {
 func (*QueryRef) ProtoMessage() {}
 
 func (x *QueryRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[26]
+	mi := &file_cluster_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2086,7 +2176,7 @@ func (x *QueryRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryRef.ProtoReflect.Descriptor instead.
 func (*QueryRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{26}
+	return file_cluster_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *QueryRef) GetId() string {
@@ -2109,7 +2199,7 @@ type Context struct {
 
 func (x *Context) Reset() {
 	*x = Context{}
-	mi := &file_cluster_proto_msgTypes[27]
+	mi := &file_cluster_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2121,7 +2211,7 @@ func (x *Context) String() string {
 func (*Context) ProtoMessage() {}
 
 func (x *Context) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[27]
+	mi := &file_cluster_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2134,7 +2224,7 @@ func (x *Context) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Context.ProtoReflect.Descriptor instead.
 func (*Context) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{27}
+	return file_cluster_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Context) GetUnixMicros() int64 {
@@ -2174,7 +2264,7 @@ type TaskRef struct {
 
 func (x *TaskRef) Reset() {
 	*x = TaskRef{}
-	mi := &file_cluster_proto_msgTypes[28]
+	mi := &file_cluster_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2186,7 +2276,7 @@ func (x *TaskRef) String() string {
 func (*TaskRef) ProtoMessage() {}
 
 func (x *TaskRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[28]
+	mi := &file_cluster_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2199,7 +2289,7 @@ func (x *TaskRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskRef.ProtoReflect.Descriptor instead.
 func (*TaskRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{28}
+	return file_cluster_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *TaskRef) GetId() string {
@@ -2218,7 +2308,7 @@ type TableRef struct {
 
 func (x *TableRef) Reset() {
 	*x = TableRef{}
-	mi := &file_cluster_proto_msgTypes[29]
+	mi := &file_cluster_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2230,7 +2320,7 @@ func (x *TableRef) String() string {
 func (*TableRef) ProtoMessage() {}
 
 func (x *TableRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[29]
+	mi := &file_cluster_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2243,7 +2333,7 @@ func (x *TableRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableRef.ProtoReflect.Descriptor instead.
 func (*TableRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{29}
+	return file_cluster_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *TableRef) GetLocation() string {
@@ -2276,7 +2366,7 @@ type Scan struct {
 
 func (x *Scan) Reset() {
 	*x = Scan{}
-	mi := &file_cluster_proto_msgTypes[30]
+	mi := &file_cluster_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2288,7 +2378,7 @@ func (x *Scan) String() string {
 func (*Scan) ProtoMessage() {}
 
 func (x *Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[30]
+	mi := &file_cluster_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2301,7 +2391,7 @@ func (x *Scan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scan.ProtoReflect.Descriptor instead.
 func (*Scan) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{30}
+	return file_cluster_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Scan) GetLocation() string {
@@ -2382,7 +2472,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_cluster_proto_msgTypes[31]
+	mi := &file_cluster_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2394,7 +2484,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[31]
+	mi := &file_cluster_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2407,7 +2497,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{31}
+	return file_cluster_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Column) GetName() string {
@@ -2472,7 +2562,7 @@ type Layout struct {
 
 func (x *Layout) Reset() {
 	*x = Layout{}
-	mi := &file_cluster_proto_msgTypes[32]
+	mi := &file_cluster_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2484,7 +2574,7 @@ func (x *Layout) String() string {
 func (*Layout) ProtoMessage() {}
 
 func (x *Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[32]
+	mi := &file_cluster_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2497,7 +2587,7 @@ func (x *Layout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Layout.ProtoReflect.Descriptor instead.
 func (*Layout) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{32}
+	return file_cluster_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Layout) GetColumns() []*Column {
@@ -2558,7 +2648,7 @@ type Split struct {
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_cluster_proto_msgTypes[33]
+	mi := &file_cluster_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2570,7 +2660,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[33]
+	mi := &file_cluster_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2583,7 +2673,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{33}
+	return file_cluster_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Split) GetPath() string {
@@ -2730,7 +2820,7 @@ type Delete struct {
 
 func (x *Delete) Reset() {
 	*x = Delete{}
-	mi := &file_cluster_proto_msgTypes[34]
+	mi := &file_cluster_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2742,7 +2832,7 @@ func (x *Delete) String() string {
 func (*Delete) ProtoMessage() {}
 
 func (x *Delete) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[34]
+	mi := &file_cluster_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2755,7 +2845,7 @@ func (x *Delete) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delete.ProtoReflect.Descriptor instead.
 func (*Delete) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{34}
+	return file_cluster_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Delete) GetFile() *File {
@@ -2811,7 +2901,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_cluster_proto_msgTypes[35]
+	mi := &file_cluster_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2823,7 +2913,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[35]
+	mi := &file_cluster_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2836,7 +2926,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{35}
+	return file_cluster_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Frame) GetDataHeader() []byte {
@@ -2880,7 +2970,7 @@ type NodeStatus struct {
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_cluster_proto_msgTypes[36]
+	mi := &file_cluster_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2892,7 +2982,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[36]
+	mi := &file_cluster_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2905,7 +2995,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{36}
+	return file_cluster_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *NodeStatus) GetIncarnation() string {
@@ -3077,10 +3167,17 @@ const file_cluster_proto_rawDesc = "" +
 	"parameters\x18\x04 \x01(\tR\n" +
 	"parameters\x12\x1a\n" +
 	"\bunlisted\x18\x05 \x01(\bR\bunlisted\x12\x1c\n" +
-	"\twarehouse\x18\x06 \x01(\bR\twarehouse\">\n" +
+	"\twarehouse\x18\x06 \x01(\bR\twarehouse\"\x8c\x01\n" +
 	"\fLogInRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1a\n" +
-	"\bpassword\x18\x02 \x01(\tR\bpassword\"\xcf\x05\n" +
+	"\bpassword\x18\x02 \x01(\tR\bpassword\x12\x14\n" +
+	"\x05token\x18\x03 \x01(\tR\x05token\x12\x1c\n" +
+	"\tcertified\x18\x04 \x01(\bR\tcertified\x12\x18\n" +
+	"\aaddress\x18\x05 \x01(\tR\aaddress\"b\n" +
+	"\bIdentity\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
+	"\x05stamp\x18\x02 \x01(\tR\x05stamp\x12,\n" +
+	"\x12until_unix_seconds\x18\x03 \x01(\x03R\x10untilUnixSeconds\"\xcf\x05\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04text\x18\x02 \x03(\tR\x04text\x12\x14\n" +
@@ -3308,10 +3405,10 @@ const file_cluster_proto_rawDesc = "" +
 	"\x03CSV\x10\x01\x12\b\n" +
 	"\x04JSON\x10\x02\x12\t\n" +
 	"\x05ARROW\x10\x03\x12\v\n" +
-	"\aICEBERG\x10\x042\xd4\x01\n" +
+	"\aICEBERG\x10\x042\xd7\x01\n" +
 	"\vCoordinator\x12K\n" +
-	"\tHeartbeat\x12\x1f.roost.cluster.HeartbeatRequest\x1a\x1d.roost.cluster.HeartbeatReply\x12:\n" +
-	"\x05LogIn\x12\x1b.roost.cluster.LogInRequest\x1a\x14.roost.cluster.Empty\x12<\n" +
+	"\tHeartbeat\x12\x1f.roost.cluster.HeartbeatRequest\x1a\x1d.roost.cluster.HeartbeatReply\x12=\n" +
+	"\x05LogIn\x12\x1b.roost.cluster.LogInRequest\x1a\x17.roost.cluster.Identity\x12<\n" +
 	"\bOutdated\x12\x17.roost.cluster.Versions\x1a\x17.roost.cluster.Versions2\xaf\x05\n" +
 	"\x06Worker\x123\n" +
 	"\x03Run\x12\x13.roost.cluster.Task\x1a\x15.roost.cluster.Report0\x01\x123\n" +
@@ -3340,7 +3437,7 @@ func file_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_cluster_proto_goTypes = []any{
 	(Format)(0),              // 0: roost.cluster.Format
 	(*Empty)(nil),            // 1: roost.cluster.Empty
@@ -3349,101 +3446,102 @@ var file_cluster_proto_goTypes = []any{
 	(*Settings)(nil),         // 4: roost.cluster.Settings
 	(*Root)(nil),             // 5: roost.cluster.Root
 	(*LogInRequest)(nil),     // 6: roost.cluster.LogInRequest
-	(*Task)(nil),             // 7: roost.cluster.Task
-	(*Write)(nil),            // 8: roost.cluster.Write
-	(*WrittenFile)(nil),      // 9: roost.cluster.WrittenFile
-	(*Metrics)(nil),          // 10: roost.cluster.Metrics
-	(*ResultRef)(nil),        // 11: roost.cluster.ResultRef
-	(*Paths)(nil),            // 12: roost.cluster.Paths
-	(*Fragment)(nil),         // 13: roost.cluster.Fragment
-	(*Input)(nil),            // 14: roost.cluster.Input
-	(*Exchange)(nil),         // 15: roost.cluster.Exchange
-	(*Selection)(nil),        // 16: roost.cluster.Selection
-	(*Output)(nil),           // 17: roost.cluster.Output
-	(*FetchRequest)(nil),     // 18: roost.cluster.FetchRequest
-	(*BytesRequest)(nil),     // 19: roost.cluster.BytesRequest
-	(*File)(nil),             // 20: roost.cluster.File
-	(*Peer)(nil),             // 21: roost.cluster.Peer
-	(*SummaryRequest)(nil),   // 22: roost.cluster.SummaryRequest
-	(*Summary)(nil),          // 23: roost.cluster.Summary
-	(*Versions)(nil),         // 24: roost.cluster.Versions
-	(*Report)(nil),           // 25: roost.cluster.Report
-	(*InputReport)(nil),      // 26: roost.cluster.InputReport
-	(*QueryRef)(nil),         // 27: roost.cluster.QueryRef
-	(*Context)(nil),          // 28: roost.cluster.Context
-	(*TaskRef)(nil),          // 29: roost.cluster.TaskRef
-	(*TableRef)(nil),         // 30: roost.cluster.TableRef
-	(*Scan)(nil),             // 31: roost.cluster.Scan
-	(*Column)(nil),           // 32: roost.cluster.Column
-	(*Layout)(nil),           // 33: roost.cluster.Layout
-	(*Split)(nil),            // 34: roost.cluster.Split
-	(*Delete)(nil),           // 35: roost.cluster.Delete
-	(*Frame)(nil),            // 36: roost.cluster.Frame
-	(*NodeStatus)(nil),       // 37: roost.cluster.NodeStatus
-	nil,                      // 38: roost.cluster.Split.PartitionEntry
+	(*Identity)(nil),         // 7: roost.cluster.Identity
+	(*Task)(nil),             // 8: roost.cluster.Task
+	(*Write)(nil),            // 9: roost.cluster.Write
+	(*WrittenFile)(nil),      // 10: roost.cluster.WrittenFile
+	(*Metrics)(nil),          // 11: roost.cluster.Metrics
+	(*ResultRef)(nil),        // 12: roost.cluster.ResultRef
+	(*Paths)(nil),            // 13: roost.cluster.Paths
+	(*Fragment)(nil),         // 14: roost.cluster.Fragment
+	(*Input)(nil),            // 15: roost.cluster.Input
+	(*Exchange)(nil),         // 16: roost.cluster.Exchange
+	(*Selection)(nil),        // 17: roost.cluster.Selection
+	(*Output)(nil),           // 18: roost.cluster.Output
+	(*FetchRequest)(nil),     // 19: roost.cluster.FetchRequest
+	(*BytesRequest)(nil),     // 20: roost.cluster.BytesRequest
+	(*File)(nil),             // 21: roost.cluster.File
+	(*Peer)(nil),             // 22: roost.cluster.Peer
+	(*SummaryRequest)(nil),   // 23: roost.cluster.SummaryRequest
+	(*Summary)(nil),          // 24: roost.cluster.Summary
+	(*Versions)(nil),         // 25: roost.cluster.Versions
+	(*Report)(nil),           // 26: roost.cluster.Report
+	(*InputReport)(nil),      // 27: roost.cluster.InputReport
+	(*QueryRef)(nil),         // 28: roost.cluster.QueryRef
+	(*Context)(nil),          // 29: roost.cluster.Context
+	(*TaskRef)(nil),          // 30: roost.cluster.TaskRef
+	(*TableRef)(nil),         // 31: roost.cluster.TableRef
+	(*Scan)(nil),             // 32: roost.cluster.Scan
+	(*Column)(nil),           // 33: roost.cluster.Column
+	(*Layout)(nil),           // 34: roost.cluster.Layout
+	(*Split)(nil),            // 35: roost.cluster.Split
+	(*Delete)(nil),           // 36: roost.cluster.Delete
+	(*Frame)(nil),            // 37: roost.cluster.Frame
+	(*NodeStatus)(nil),       // 38: roost.cluster.NodeStatus
+	nil,                      // 39: roost.cluster.Split.PartitionEntry
 }
 var file_cluster_proto_depIdxs = []int32{
 	4,  // 0: roost.cluster.HeartbeatRequest.applied:type_name -> roost.cluster.Settings
 	4,  // 1: roost.cluster.HeartbeatReply.settings:type_name -> roost.cluster.Settings
 	5,  // 2: roost.cluster.Settings.roots:type_name -> roost.cluster.Root
-	14, // 3: roost.cluster.Task.inputs:type_name -> roost.cluster.Input
-	28, // 4: roost.cluster.Task.context:type_name -> roost.cluster.Context
-	13, // 5: roost.cluster.Task.fragment:type_name -> roost.cluster.Fragment
-	7,  // 6: roost.cluster.Task.first:type_name -> roost.cluster.Task
-	8,  // 7: roost.cluster.Task.write:type_name -> roost.cluster.Write
-	10, // 8: roost.cluster.WrittenFile.columns:type_name -> roost.cluster.Metrics
-	31, // 9: roost.cluster.Input.scan:type_name -> roost.cluster.Scan
-	15, // 10: roost.cluster.Input.exchange:type_name -> roost.cluster.Exchange
-	16, // 11: roost.cluster.Exchange.selection:type_name -> roost.cluster.Selection
-	17, // 12: roost.cluster.Exchange.outputs:type_name -> roost.cluster.Output
-	17, // 13: roost.cluster.FetchRequest.output:type_name -> roost.cluster.Output
-	16, // 14: roost.cluster.FetchRequest.selection:type_name -> roost.cluster.Selection
-	19, // 15: roost.cluster.FetchRequest.bytes:type_name -> roost.cluster.BytesRequest
-	20, // 16: roost.cluster.BytesRequest.file:type_name -> roost.cluster.File
-	20, // 17: roost.cluster.SummaryRequest.file:type_name -> roost.cluster.File
-	21, // 18: roost.cluster.SummaryRequest.peers:type_name -> roost.cluster.Peer
+	15, // 3: roost.cluster.Task.inputs:type_name -> roost.cluster.Input
+	29, // 4: roost.cluster.Task.context:type_name -> roost.cluster.Context
+	14, // 5: roost.cluster.Task.fragment:type_name -> roost.cluster.Fragment
+	8,  // 6: roost.cluster.Task.first:type_name -> roost.cluster.Task
+	9,  // 7: roost.cluster.Task.write:type_name -> roost.cluster.Write
+	11, // 8: roost.cluster.WrittenFile.columns:type_name -> roost.cluster.Metrics
+	32, // 9: roost.cluster.Input.scan:type_name -> roost.cluster.Scan
+	16, // 10: roost.cluster.Input.exchange:type_name -> roost.cluster.Exchange
+	17, // 11: roost.cluster.Exchange.selection:type_name -> roost.cluster.Selection
+	18, // 12: roost.cluster.Exchange.outputs:type_name -> roost.cluster.Output
+	18, // 13: roost.cluster.FetchRequest.output:type_name -> roost.cluster.Output
+	17, // 14: roost.cluster.FetchRequest.selection:type_name -> roost.cluster.Selection
+	20, // 15: roost.cluster.FetchRequest.bytes:type_name -> roost.cluster.BytesRequest
+	21, // 16: roost.cluster.BytesRequest.file:type_name -> roost.cluster.File
+	21, // 17: roost.cluster.SummaryRequest.file:type_name -> roost.cluster.File
+	22, // 18: roost.cluster.SummaryRequest.peers:type_name -> roost.cluster.Peer
 	0,  // 19: roost.cluster.SummaryRequest.format:type_name -> roost.cluster.Format
-	26, // 20: roost.cluster.Report.inputs:type_name -> roost.cluster.InputReport
-	9,  // 21: roost.cluster.Report.files:type_name -> roost.cluster.WrittenFile
-	32, // 22: roost.cluster.Scan.columns:type_name -> roost.cluster.Column
-	33, // 23: roost.cluster.Scan.layouts:type_name -> roost.cluster.Layout
-	34, // 24: roost.cluster.Scan.splits:type_name -> roost.cluster.Split
-	32, // 25: roost.cluster.Layout.columns:type_name -> roost.cluster.Column
+	27, // 20: roost.cluster.Report.inputs:type_name -> roost.cluster.InputReport
+	10, // 21: roost.cluster.Report.files:type_name -> roost.cluster.WrittenFile
+	33, // 22: roost.cluster.Scan.columns:type_name -> roost.cluster.Column
+	34, // 23: roost.cluster.Scan.layouts:type_name -> roost.cluster.Layout
+	35, // 24: roost.cluster.Scan.splits:type_name -> roost.cluster.Split
+	33, // 25: roost.cluster.Layout.columns:type_name -> roost.cluster.Column
 	0,  // 26: roost.cluster.Layout.format:type_name -> roost.cluster.Format
-	38, // 27: roost.cluster.Split.partition:type_name -> roost.cluster.Split.PartitionEntry
-	35, // 28: roost.cluster.Split.deletes:type_name -> roost.cluster.Delete
-	21, // 29: roost.cluster.Split.peers:type_name -> roost.cluster.Peer
-	20, // 30: roost.cluster.Delete.file:type_name -> roost.cluster.File
+	39, // 27: roost.cluster.Split.partition:type_name -> roost.cluster.Split.PartitionEntry
+	36, // 28: roost.cluster.Split.deletes:type_name -> roost.cluster.Delete
+	22, // 29: roost.cluster.Split.peers:type_name -> roost.cluster.Peer
+	21, // 30: roost.cluster.Delete.file:type_name -> roost.cluster.File
 	2,  // 31: roost.cluster.Coordinator.Heartbeat:input_type -> roost.cluster.HeartbeatRequest
 	6,  // 32: roost.cluster.Coordinator.LogIn:input_type -> roost.cluster.LogInRequest
-	24, // 33: roost.cluster.Coordinator.Outdated:input_type -> roost.cluster.Versions
-	7,  // 34: roost.cluster.Worker.Run:input_type -> roost.cluster.Task
-	7,  // 35: roost.cluster.Worker.Start:input_type -> roost.cluster.Task
-	36, // 36: roost.cluster.Worker.Ingest:input_type -> roost.cluster.Frame
-	27, // 37: roost.cluster.Worker.Release:input_type -> roost.cluster.QueryRef
-	29, // 38: roost.cluster.Worker.Read:input_type -> roost.cluster.TaskRef
-	29, // 39: roost.cluster.Worker.Cancel:input_type -> roost.cluster.TaskRef
-	31, // 40: roost.cluster.Worker.Warm:input_type -> roost.cluster.Scan
-	22, // 41: roost.cluster.Worker.Summarize:input_type -> roost.cluster.SummaryRequest
-	30, // 42: roost.cluster.Worker.Flush:input_type -> roost.cluster.TableRef
-	11, // 43: roost.cluster.Worker.Kept:input_type -> roost.cluster.ResultRef
+	25, // 33: roost.cluster.Coordinator.Outdated:input_type -> roost.cluster.Versions
+	8,  // 34: roost.cluster.Worker.Run:input_type -> roost.cluster.Task
+	8,  // 35: roost.cluster.Worker.Start:input_type -> roost.cluster.Task
+	37, // 36: roost.cluster.Worker.Ingest:input_type -> roost.cluster.Frame
+	28, // 37: roost.cluster.Worker.Release:input_type -> roost.cluster.QueryRef
+	30, // 38: roost.cluster.Worker.Read:input_type -> roost.cluster.TaskRef
+	30, // 39: roost.cluster.Worker.Cancel:input_type -> roost.cluster.TaskRef
+	32, // 40: roost.cluster.Worker.Warm:input_type -> roost.cluster.Scan
+	23, // 41: roost.cluster.Worker.Summarize:input_type -> roost.cluster.SummaryRequest
+	31, // 42: roost.cluster.Worker.Flush:input_type -> roost.cluster.TableRef
+	12, // 43: roost.cluster.Worker.Kept:input_type -> roost.cluster.ResultRef
 	1,  // 44: roost.cluster.Worker.Reading:input_type -> roost.cluster.Empty
 	1,  // 45: roost.cluster.Worker.Status:input_type -> roost.cluster.Empty
 	3,  // 46: roost.cluster.Coordinator.Heartbeat:output_type -> roost.cluster.HeartbeatReply
-	1,  // 47: roost.cluster.Coordinator.LogIn:output_type -> roost.cluster.Empty
-	24, // 48: roost.cluster.Coordinator.Outdated:output_type -> roost.cluster.Versions
-	25, // 49: roost.cluster.Worker.Run:output_type -> roost.cluster.Report
-	25, // 50: roost.cluster.Worker.Start:output_type -> roost.cluster.Report
-	25, // 51: roost.cluster.Worker.Ingest:output_type -> roost.cluster.Report
+	7,  // 47: roost.cluster.Coordinator.LogIn:output_type -> roost.cluster.Identity
+	25, // 48: roost.cluster.Coordinator.Outdated:output_type -> roost.cluster.Versions
+	26, // 49: roost.cluster.Worker.Run:output_type -> roost.cluster.Report
+	26, // 50: roost.cluster.Worker.Start:output_type -> roost.cluster.Report
+	26, // 51: roost.cluster.Worker.Ingest:output_type -> roost.cluster.Report
 	1,  // 52: roost.cluster.Worker.Release:output_type -> roost.cluster.Empty
-	36, // 53: roost.cluster.Worker.Read:output_type -> roost.cluster.Frame
+	37, // 53: roost.cluster.Worker.Read:output_type -> roost.cluster.Frame
 	1,  // 54: roost.cluster.Worker.Cancel:output_type -> roost.cluster.Empty
 	1,  // 55: roost.cluster.Worker.Warm:output_type -> roost.cluster.Empty
-	23, // 56: roost.cluster.Worker.Summarize:output_type -> roost.cluster.Summary
+	24, // 56: roost.cluster.Worker.Summarize:output_type -> roost.cluster.Summary
 	1,  // 57: roost.cluster.Worker.Flush:output_type -> roost.cluster.Empty
-	25, // 58: roost.cluster.Worker.Kept:output_type -> roost.cluster.Report
-	12, // 59: roost.cluster.Worker.Reading:output_type -> roost.cluster.Paths
-	37, // 60: roost.cluster.Worker.Status:output_type -> roost.cluster.NodeStatus
+	26, // 58: roost.cluster.Worker.Kept:output_type -> roost.cluster.Report
+	13, // 59: roost.cluster.Worker.Reading:output_type -> roost.cluster.Paths
+	38, // 60: roost.cluster.Worker.Status:output_type -> roost.cluster.NodeStatus
 	46, // [46:61] is the sub-list for method output_type
 	31, // [31:46] is the sub-list for method input_type
 	31, // [31:31] is the sub-list for extension type_name
@@ -3456,14 +3554,14 @@ func file_cluster_proto_init() {
 	if File_cluster_proto != nil {
 		return
 	}
-	file_cluster_proto_msgTypes[9].OneofWrappers = []any{}
+	file_cluster_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_proto_rawDesc), len(file_cluster_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   38,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -33,8 +33,8 @@ const (
 type CoordinatorClient interface {
 	// Heartbeat joins a worker to the cluster and keeps it there.
 	Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatReply, error)
-	// LogIn checks a password that a client gave to a worker, as JDBC does.
-	LogIn(ctx context.Context, in *LogInRequest, opts ...grpc.CallOption) (*Empty, error)
+	// LogIn checks the credentials that a client gave to a worker, as JDBC does.
+	LogIn(ctx context.Context, in *LogInRequest, opts ...grpc.CallOption) (*Identity, error)
 	// Outdated returns those of the versions that the table's last snapshot does not have.
 	Outdated(ctx context.Context, in *Versions, opts ...grpc.CallOption) (*Versions, error)
 }
@@ -57,9 +57,9 @@ func (c *coordinatorClient) Heartbeat(ctx context.Context, in *HeartbeatRequest,
 	return out, nil
 }
 
-func (c *coordinatorClient) LogIn(ctx context.Context, in *LogInRequest, opts ...grpc.CallOption) (*Empty, error) {
+func (c *coordinatorClient) LogIn(ctx context.Context, in *LogInRequest, opts ...grpc.CallOption) (*Identity, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(Empty)
+	out := new(Identity)
 	err := c.cc.Invoke(ctx, Coordinator_LogIn_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -83,8 +83,8 @@ func (c *coordinatorClient) Outdated(ctx context.Context, in *Versions, opts ...
 type CoordinatorServer interface {
 	// Heartbeat joins a worker to the cluster and keeps it there.
 	Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatReply, error)
-	// LogIn checks a password that a client gave to a worker, as JDBC does.
-	LogIn(context.Context, *LogInRequest) (*Empty, error)
+	// LogIn checks the credentials that a client gave to a worker, as JDBC does.
+	LogIn(context.Context, *LogInRequest) (*Identity, error)
 	// Outdated returns those of the versions that the table's last snapshot does not have.
 	Outdated(context.Context, *Versions) (*Versions, error)
 	mustEmbedUnimplementedCoordinatorServer()
@@ -100,7 +100,7 @@ type UnimplementedCoordinatorServer struct{}
 func (UnimplementedCoordinatorServer) Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Heartbeat not implemented")
 }
-func (UnimplementedCoordinatorServer) LogIn(context.Context, *LogInRequest) (*Empty, error) {
+func (UnimplementedCoordinatorServer) LogIn(context.Context, *LogInRequest) (*Identity, error) {
 	return nil, status.Error(codes.Unimplemented, "method LogIn not implemented")
 }
 func (UnimplementedCoordinatorServer) Outdated(context.Context, *Versions) (*Versions, error) {

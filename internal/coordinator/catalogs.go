@@ -111,6 +111,12 @@ func (c *Coordinator) openCatalogs(ctx context.Context, roots map[string]*cluste
 	if err == nil {
 		c.transactions, err = openTransactions(ctx, c.warehouse)
 	}
+	if err == nil {
+		c.sessions, err = openSessions(c.warehouse)
+	}
+	if err == nil {
+		err = c.checkClosed(ctx)
+	}
 	if err != nil {
 		return err
 	}

@@ -54,6 +54,7 @@ type Options struct {
 	// MetadataDir is a cache folder that is the coordinator's alone.
 	MetadataDir   string
 	Administrator auth.Administrator
+	OIDC          auth.OIDC
 	// Secret is the cluster secret.
 	Secret string
 	// Dial reaches the workers that join.
@@ -89,6 +90,9 @@ type Coordinator struct {
 	// barriers has the tables to which only the holder may commit.
 	barriers    warehouse.Locks
 	housekeeper housekeeper
+
+	logins   logins
+	sessions *changedSessions
 
 	relayedBytes atomic.Int64
 	traffic      reader.Traffic
@@ -142,6 +146,7 @@ func New(ctx context.Context, options Options) (*Coordinator, error) {
 		repeats:    cache.NewSegmented[repeatKey, *identity](64<<20, nil),
 		trials:     cache.NewMemory[string, bool](1 << 20),
 		earlier:    cache.NewMemory[string, []*earlier](64 << 20),
+		logins:     logins{auth.NewPasswords(), auth.NewThrottle(), auth.Provider{OIDC: options.OIDC}},
 		analyses:   stats.NewStore(options.StatisticsDir),
 	}
 	if err := c.openCatalogs(ctx, roots); err != nil {
@@ -168,11 +173,6 @@ func (c *Coordinator) Close() {
 
 // Settings are those that workers must share.
 func (c *Coordinator) Settings() *clusterpb.Settings { return c.settings }
-
-// LogIn implements cluster.Coordinator.
-func (c *Coordinator) LogIn(_ context.Context, user, password string) error {
-	return c.options.Administrator.Check(user, password)
-}
 
 // Heartbeat implements cluster.Coordinator.
 func (c *Coordinator) Heartbeat(ctx context.Context, report *clusterpb.HeartbeatRequest) (*clusterpb.HeartbeatReply, error) {

@@ -66,7 +66,7 @@ func (c *Coordinator) keepHouse() {
 	}
 	const sweepsPerRetention = 24
 	period := min(max(c.options.Retention/sweepsPerRetention, 100*time.Millisecond), time.Hour)
-	every(time.Minute, time.Minute, func() { c.transactions.expire(ctx) })
+	every(time.Minute, time.Minute, func() { c.transactions.expire(ctx); c.sessions.expire(ctx) })
 	every(min(period, time.Minute), period, func() {
 		_, err := c.warehouse.Sweep(ctx, warehouse.Sweep{Retention: c.options.Retention, Reading: c.scheduler.Reading})
 		c.logChore(ctx, "cannot sweep the warehouse", err)
@@ -101,7 +101,7 @@ func (c *Coordinator) logChore(ctx context.Context, message string, err error) {
 }
 
 func (c *Coordinator) tidy(ctx context.Context, path []string) error {
-	call := invocation{statement: &statement{}, session: Session{User: housekeepingUser}.WithDefaults(), began: time.Now()}
+	call := invocation{statement: &statement{}, session: Session{Login: Login{User: housekeepingUser}}.WithDefaults(), began: time.Now()}
 	_, err := c.change(ctx, call, change{lock: path, once: true, do: func(w *writer) error {
 		if c.warehouse.Contested(path[1], path[2]) {
 			return nil

@@ -53,7 +53,7 @@ func repeatKeyOf(text Statement, call invocation) repeatKey {
 	for _, name := range call.parameters {
 		fmt.Fprintf(&values, "%q ", sqltree.Print(call.values[name]).Text)
 	}
-	call.session.ID, call.session.Transaction = "", ""
+	call.session.ID, call.session.Transaction, call.session.Version, call.session.Until = "", "", 0, 0
 	return repeatKey{text, call.session, values.String()}
 }
 

@@ -12,14 +12,16 @@ import (
 )
 
 // A Session is who runs a statement, and what its names and times mean. Clients
-// carry it, so the coordinator keeps only open transactions. Empty fields have their defaults.
+// carry it, so the coordinator keeps only open transactions, and changes that may not have reached them. Empty fields have their defaults.
 type Session struct {
-	User     string `json:"-"`
+	Login    `json:"-"`
 	Catalog  string `json:"catalog,omitempty"`
 	Schema   string `json:"schema,omitempty"`
 	TimeZone string `json:"time_zone,omitempty"`
 	// ID is empty for a client that does not carry its session.
 	ID string `json:"id,omitempty"`
+	// Version counts the changes to its options.
+	Version int `json:"version,omitempty"`
 	// Transaction is set for a call that names one. Otherwise it is in the session's, if there is one.
 	Transaction string `json:"-"`
 	// SignedOnly is for a client that would misread unsigned integers.
@@ -47,7 +49,7 @@ func (s Session) Options() map[string]string {
 // SetOption returns s with one of its Options changed. An empty value is the
 // default. An unknown name is an error of class NotFound.
 func (c *Coordinator) SetOption(ctx context.Context, s Session, name, value string) (_ Session, err error) {
-	switch name {
+	switch s.Version++; name {
 	case "catalog":
 		s.Catalog, err = c.catalogs.Named(cmp.Or(value, catalog.Default))
 	case "schema":

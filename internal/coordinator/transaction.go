@@ -95,7 +95,7 @@ func (ts *transactions) begin(ctx context.Context, session Session, t *transacti
 	key := session.transactionKey()
 	t.ofSession, t.turn, t.used = session.Transaction == "", make(chan struct{}, 1), time.Now()
 	if t.ofSession && session.ID == "" {
-		return fault.User.Errorf("this client sends back neither the server's token nor its cookie, so it has no session for a transaction; log in first, with any name if there is no password")
+		return errNoSession
 	}
 	ts.mu.Lock()
 	other, count := ts.open[key], len(ts.open)

@@ -23,6 +23,7 @@ const (
 	Exists                       // the request would create something that does
 	Unsupported                  // the request is valid, but Roost cannot do it
 	Unauthenticated              // the caller is not known
+	Denied                       // the caller is known, and may not do this
 	Resources                    // a limit on memory, disk or work was reached
 	External                     // a source is damaged or cannot be read
 	Conflict                     // a source changed under the query; run it again
@@ -39,6 +40,7 @@ var codeOf = map[Class]codes.Code{
 	Exists:          codes.AlreadyExists,
 	Unsupported:     codes.Unimplemented,
 	Unauthenticated: codes.Unauthenticated,
+	Denied:          codes.PermissionDenied,
 	Resources:       codes.ResourceExhausted,
 	External:        codes.FailedPrecondition,
 	Conflict:        codes.Aborted,

@@ -1,11 +1,10 @@
 package node
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"os"
 	"regexp"
 	"strings"
@@ -48,6 +47,8 @@ type Config struct {
 	// TLSCert and TLSKey turn TLS on. TLSCA adds to the authorities that other
 	// nodes' certificates may come from; TLSCert itself is always one.
 	TLSCert, TLSKey, TLSCA string
+	// MutualTLS says who must show a certificate from TLSCA. The default is MutualOff.
+	MutualTLS string
 	// Insecure allows an address beyond loopback without a password and TLS.
 	Insecure bool
 	// Log is silent by default.
@@ -59,6 +60,7 @@ type Config struct {
 	Tables        map[string]connector.Options
 	Icebergs      map[string]iceberg.Config
 	Administrator auth.Administrator
+	OIDC          auth.OIDC
 	// Warehouse is the folder or bucket for the tables that users create. The default is in State.
 	Warehouse string
 	// Retention is for how long what no table has any more stays on disk.
@@ -105,41 +107,6 @@ func (c Config) lake() coordinator.Lake {
 	return coordinator.Lake{Sources: sources, Tables: c.Tables, Icebergs: c.Icebergs}
 }
 
-func (c Config) serverTLS() (*tls.Config, error) {
-	if c.TLSCert == "" && c.TLSKey == "" {
-		return nil, nil
-	}
-	if c.TLSCert == "" || c.TLSKey == "" {
-		return nil, errors.New("--tls-cert and --tls-key go together")
-	}
-	certificate, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
-	if err != nil {
-		return nil, fmt.Errorf("loading the TLS certificate: %w", err)
-	}
-	return &tls.Config{Certificates: []tls.Certificate{certificate}}, nil
-}
-
-// ClientTLS trusts the system's authorities, TLSCA and TLSCert.
-func (c Config) ClientTLS() (*tls.Config, error) {
-	authorities, err := x509.SystemCertPool()
-	if err != nil {
-		authorities = x509.NewCertPool()
-	}
-	for _, path := range []string{c.TLSCA, c.TLSCert} {
-		if path == "" {
-			continue
-		}
-		pem, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		if !authorities.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", path)
-		}
-	}
-	return &tls.Config{RootCAs: authorities}, nil
-}
-
 // checkExposure refuses to serve beyond loopback without a password and TLS.
 func (c Config) checkExposure(hasPassword bool) error {
 	// An address that does not resolve is left for listening to report.
@@ -157,4 +124,20 @@ func (c Config) checkExposure(hasPassword bool) error {
 		return nil
 	}
 	return fmt.Errorf("listening on %s needs %s; or pass --insecure", c.Listen, strings.Join(missing, " and "))
+}
+
+// checkOIDC refuses a provider that would not be asked, or whose keys could be forged on their way.
+func (c Config) checkOIDC() error {
+	issuer, err := url.Parse(c.OIDC.Issuer)
+	switch {
+	case c.OIDC.Issuer == "" && c.OIDC.Audience == "":
+		return nil
+	case c.OIDC.Issuer == "" || c.OIDC.Audience == "":
+		return errors.New("--oidc-issuer and --oidc-audience go together")
+	case c.Administrator.Password == "":
+		return errors.New("--oidc-issuer needs ROOST_PASSWORD, for the administrator who creates the users")
+	case err != nil || issuer.Scheme != "https" && (issuer.Scheme != "http" || !c.Insecure && issuer.Hostname() != "localhost" && !net.ParseIP(issuer.Hostname()).IsLoopback()):
+		return errors.New("--oidc-issuer must be an https URL; http is for loopback, or with --insecure")
+	}
+	return nil
 }

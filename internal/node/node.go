@@ -81,7 +81,7 @@ func (n *Node) startCoordinator(ctx context.Context) (err error) {
 	if config.Secret == "" && config.Workers == 0 {
 		return errNoSecret
 	}
-	if err := cmp.Or(config.checkExposure(config.Administrator.Password != ""), n.checkStateIsApart()); err != nil {
+	if err := cmp.Or(config.checkExposure(config.Administrator.Password != ""), config.checkOIDC(), n.checkStateIsApart()); err != nil {
 		return err
 	}
 	if config.Secret == "" {
@@ -113,7 +113,7 @@ func (n *Node) startCoordinator(ctx context.Context) (err error) {
 		Lake: config.lake(), MetadataDir: slot.BytesDir, SplitBytes: config.SplitBytes,
 		Limits: config.Limits, MaxQueryTime: config.MaxQueryTime, WorkerTimeout: config.WorkerTimeout,
 		StatisticsDir: filepath.Join(n.dirs.Data, "statistics"),
-		Administrator: config.Administrator, Secret: config.Secret, Log: config.Log,
+		Administrator: config.Administrator, OIDC: config.OIDC, Secret: config.Secret, Log: config.Log,
 		Dial: func(workerID, location string) (cluster.Worker, error) {
 			if w, ok := n.embedded.Load(workerID); ok {
 				return w.(cluster.Worker), nil
@@ -126,7 +126,7 @@ func (n *Node) startCoordinator(ctx context.Context) (err error) {
 	}
 	n.cleanup = append(n.cleanup, c.Close)
 
-	s.gate.Settings, s.gate.LogIn = c.Settings, c.LogIn
+	s.gate.Settings, s.gate.LogIn, s.gate.Resume = c.Settings, c.LogIn, c.Resume
 	service, err := flightsql.NewCoordinatorService(ctx, c, s.gate, flightsql.Options{Proxy: config.Proxy, Transactions: config.Transactions})
 	if err != nil {
 		return err
@@ -137,6 +137,7 @@ func (n *Node) startCoordinator(ctx context.Context) (err error) {
 		return err
 	}
 	s.serve()
+	s.health.Resume()
 	return nil
 }
 
@@ -228,6 +229,9 @@ func (n *Node) addWorker(ctx context.Context, s *server, membership worker.Membe
 	if err := w.Join(ctx, membership); err != nil {
 		return err
 	}
+	if s != nil {
+		s.health.Resume()
+	}
 	stayCtx, leave := context.WithCancel(context.WithoutCancel(ctx))
 	var staying sync.WaitGroup
 	staying.Go(func() { w.Stay(stayCtx, membership) })
@@ -236,6 +240,7 @@ func (n *Node) addWorker(ctx context.Context, s *server, membership worker.Membe
 		n.leave = append(n.leave, func() {
 			ctx, cancel := context.WithTimeout(stayCtx, n.config.DrainTime)
 			defer cancel()
+			s.health.Shutdown()
 			w.Drain(ctx, membership)
 		})
 	}

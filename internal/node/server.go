@@ -15,9 +15,12 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/health"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/roost-sql/roost/flightsql"
+	"github.com/roost-sql/roost/internal/auth"
 	"github.com/roost-sql/roost/internal/cluster"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/wire"
@@ -40,15 +43,19 @@ type server struct {
 	location string
 	// gate must be filled in before serve.
 	gate *flightsql.Gate
-	log  *zap.Logger
-	done chan struct{}
+	// health says "not serving" until it is resumed.
+	health *health.Server
+	// mutual makes other nodes show a certificate.
+	mutual bool
+	log    *zap.Logger
+	done   chan struct{}
 	// grace is how long open streams may go on once the server is told to stop.
 	grace time.Duration
 }
 
 // listen takes the port at once, so that a busy one is the first error.
 func (c Config) listen(address, advertise string) (*server, error) {
-	s := &server{gate: &flightsql.Gate{Secret: c.Secret}, log: c.Log, grace: coordinatorGrace}
+	s := &server{gate: &flightsql.Gate{Secret: c.Secret}, health: health.NewServer(), mutual: c.isMutual(), log: c.Log, grace: coordinatorGrace}
 	if c.Join != "" {
 		s.grace = workerGrace
 	}
@@ -79,6 +86,8 @@ func (c Config) listen(address, advertise string) (*server, error) {
 	}
 	s.location = scheme + "://" + advertised(address, advertise, s.listener.Addr().(*net.TCPAddr))
 	s.Server = grpc.NewServer(options...)
+	s.health.Shutdown()
+	healthpb.RegisterHealthServer(s, s.health)
 	return s, nil
 }
 
@@ -107,6 +116,7 @@ func (s *server) serve() {
 }
 
 func (s *server) close() {
+	s.health.Shutdown()
 	force := time.AfterFunc(s.grace, s.Stop)
 	defer force.Stop()
 	s.GracefulStop()
@@ -125,10 +135,15 @@ func (s *server) guard(ctx context.Context, method string, handle func(context.C
 		}
 		err = fault.ToStatus(err)
 	}()
-	if cluster.IsNodeCall(method) {
-		err = cluster.Authenticate(ctx, s.gate.Secret)
-	} else {
+	switch {
+	case strings.HasPrefix(method, "/"+healthpb.Health_ServiceDesc.ServiceName+"/"):
+	case !cluster.IsNodeCall(method):
 		ctx, err = s.gate.Admit(ctx, method)
+	default:
+		err = cluster.Authenticate(ctx, s.gate.Secret)
+		if _, certified := auth.Certified(ctx); s.mutual && !certified {
+			err = fault.Unauthenticated.Errorf("with --mutual-tls, a node must show a certificate from the other's --tls-ca that is also for client use")
+		}
 	}
 	if err != nil {
 		return err

@@ -103,7 +103,7 @@ func (t *Txn) store(ctx context.Context, steps []step) error {
 		}
 		do := &script{tx: tx}
 		next = s.clone()
-		if err := cmp.Or(t.storeSteps(do, next, steps), t.storeSchemas(do, next), do.err); err != nil {
+		if err := cmp.Or(t.storeSteps(do, next, steps), t.storeSchemas(do, next), t.storePolicy(do, next), do.err); err != nil {
 			return err
 		}
 		return tx.QueryRow("SELECT generation FROM roost_state").Scan(&next.generation)

@@ -34,6 +34,12 @@ CREATE TABLE roost_definitions (schema_name TEXT NOT NULL, name TEXT NOT NULL, d
 CREATE TABLE roost_garbage (folder TEXT NOT NULL, path TEXT NOT NULL PRIMARY KEY, since BIGINT NOT NULL);
 CREATE INDEX roost_garbage_by_folder ON roost_garbage (folder);
 CREATE TABLE roost_transactions (session TEXT NOT NULL PRIMARY KEY, since BIGINT NOT NULL);
+CREATE TABLE roost_sessions (session TEXT NOT NULL PRIMARY KEY, options TEXT NOT NULL, since BIGINT NOT NULL);
+CREATE TABLE roost_principals (name TEXT NOT NULL PRIMARY KEY, is_role BOOLEAN NOT NULL, password_hash TEXT NOT NULL, stamp TEXT NOT NULL);
+CREATE TABLE roost_memberships (member TEXT NOT NULL, role TEXT NOT NULL, PRIMARY KEY (member, role));
+CREATE TABLE roost_grants (
+	principal TEXT NOT NULL, catalog_name TEXT NOT NULL, schema_name TEXT NOT NULL, name TEXT NOT NULL, privileges BIGINT NOT NULL,
+	PRIMARY KEY (principal, catalog_name, schema_name, name));
 CREATE TABLE roost_state (format INTEGER NOT NULL, generation BIGINT NOT NULL, fence BIGINT NOT NULL);
 INSERT INTO roost_state VALUES (1, 0, 0);`
 
@@ -69,7 +75,7 @@ func (w *Warehouse) openDatabase(ctx context.Context) (err error) {
 // create also makes the triggers by which the commits of other engines are noticed.
 func create(tx *sql.Tx) error {
 	script := tables
-	for _, table := range []string{"iceberg_tables", "iceberg_namespace_properties", "roost_definitions"} {
+	for _, table := range []string{"iceberg_tables", "iceberg_namespace_properties", "roost_definitions", "roost_principals", "roost_memberships", "roost_grants"} {
 		for _, event := range []string{"insert", "update", "delete"} {
 			script += fmt.Sprintf("CREATE TRIGGER roost_%s_%s AFTER %[2]s ON %[1]s BEGIN UPDATE roost_state SET generation = generation + 1; END;", table, event)
 		}
@@ -167,11 +173,32 @@ func (w *Warehouse) load(tx *sql.Tx) (*state, error) {
 		}
 		s.add(e)
 	}
-	if err = cmp.Or(err, rows.Err()); err != nil {
+	if err = cmp.Or(err, rows.Err()); err == nil {
+		s.policy, err = loadPolicy(tx)
+	}
+	if err != nil {
 		return nil, err
 	}
 	w.state.Store(s)
 	return s, nil
+}
+
+// eachRow calls do after scanning each row of a query into some variables.
+func eachRow(from interface {
+	Query(string, ...any) (*sql.Rows, error)
+}, query string, do func(), into ...any) error {
+	rows, err := from.Query(query)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(into...); err != nil {
+			return err
+		}
+		do()
+	}
+	return rows.Err()
 }
 
 // A script runs statements in a transaction, until one fails.

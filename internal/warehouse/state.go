@@ -5,6 +5,8 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"github.com/roost-sql/roost/internal/access"
 )
 
 // A Kind is what a name stands for, in the words of SQL.
@@ -26,6 +28,8 @@ type Definition struct {
 	Catalog string   `json:"catalog,omitempty"`
 	Schema  string   `json:"schema,omitempty"`
 	Columns []string `json:"columns,omitempty"`
+	// Owner is the user by whose rights a view reads its tables. It is empty for those of an administrator.
+	Owner string `json:"owner,omitempty"`
 	// An external table's Location is resolved. Options are JSON, with the keys of the config file.
 	Location string `json:"location,omitempty"`
 	IsFile   bool   `json:"is_file,omitempty"`
@@ -74,6 +78,7 @@ type state struct {
 	// schemas has each one's own spelling, by its name in lower case.
 	schemas map[string]string
 	entries map[key]*entry
+	policy  *access.Policy
 }
 
 func (s *state) add(e *entry) {
@@ -89,5 +94,5 @@ func (s *state) add(e *entry) {
 }
 
 func (s *state) clone() *state {
-	return &state{s.generation, s.fence, maps.Clone(s.schemas), maps.Clone(s.entries)}
+	return &state{s.generation, s.fence, maps.Clone(s.schemas), maps.Clone(s.entries), s.policy}
 }

@@ -10,13 +10,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/roost-sql/roost/internal/access"
 	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/fault"
 )
 
 // A Txn is one statement's view of the catalog: what was committed when it first looked,
 // with the changes of its transaction. No file that it can see is swept until it ends.
-// It is for one goroutine at a time, except that any number may read.
+// It is for one goroutine at a time, except that any number may read its names.
 type Txn struct {
 	*Warehouse
 	began time.Time
@@ -30,6 +31,9 @@ type Txn struct {
 	// writes are those of the whole transaction, of which earlier statements made the first inherited.
 	writes    []write
 	inherited int
+	// policy is the state's with the policyEdits made, or nil if nothing has asked for that yet.
+	policyEdits []PolicyEdit
+	policy      *access.Policy
 	// parked is under Warehouse.mu.
 	parked bool
 }
@@ -48,7 +52,7 @@ func (w *Warehouse) Begin(ctx context.Context, earlier *Txn) *Txn {
 	t := &Txn{Warehouse: w, began: time.Now(), changes: map[key]*change{}, schemas: map[string]string{}, copied: map[key]*entry{}}
 	t.state = sync.OnceValues(func() (*state, error) { return w.current(ctx) })
 	if earlier != nil {
-		t.began, t.changes, t.schemas = earlier.began, maps.Clone(earlier.changes), maps.Clone(earlier.schemas)
+		t.began, t.changes, t.schemas, t.policyEdits = earlier.began, maps.Clone(earlier.changes), maps.Clone(earlier.schemas), earlier.policyEdits
 		t.writes, t.inherited, t.copied = slices.Clip(earlier.writes), len(earlier.writes), maps.Clone(earlier.copied)
 	} else if fence := w.state.Load().fence; t.began.Before(fence) {
 		t.began = fence // the clock has been set back
@@ -83,7 +87,7 @@ func (t *Txn) End() {
 }
 
 // Changed reports whether there is anything to commit.
-func (t *Txn) Changed() bool { return len(t.changes)+len(t.schemas) > 0 }
+func (t *Txn) Changed() bool { return len(t.changes)+len(t.schemas)+len(t.policyEdits) > 0 }
 
 // Schemas implements catalog.Own.
 func (t *Txn) Schemas(context.Context) ([]string, error) {

@@ -1,4 +1,4 @@
-// Package warehouse keeps what users create: schemas, views, and tables in Iceberg format.
+// Package warehouse keeps what users create: schemas, views, grants, and tables in Iceberg format.
 // Its catalog is a SQLite database that other engines can open, and that several processes
 // may share. It commits files that workers have written, and runs no query itself.
 package warehouse
