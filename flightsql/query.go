@@ -49,11 +49,10 @@ func (h *handlers) execute(ctx context.Context, descriptor *flight.FlightDescrip
 		return nil, err
 	}
 	for _, endpoint := range result.Endpoints {
-		signed, err := h.gate.writeTicket(ctx, ticket{Worker: endpoint.WorkerID, Task: endpoint.TaskID})
+		e, err := h.endpointFor(ctx, ticket{Worker: endpoint.WorkerID, Task: endpoint.TaskID})
 		if err != nil {
 			return nil, err
 		}
-		e := &flight.FlightEndpoint{Ticket: &flight.Ticket{Ticket: signed}}
 		if endpoint.Location != "" && !h.Proxy {
 			e.Location = []*flight.Location{{Uri: endpoint.Location}, {Uri: flight.LocationReuseConnection}}
 		}

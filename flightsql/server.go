@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/flight/flightsql"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"go.uber.org/zap"
 
 	"github.com/roost-sql/roost/cache"
 	"github.com/roost-sql/roost/internal/cluster"
@@ -62,6 +63,7 @@ type Options struct {
 	Proxy bool
 	// Transactions makes it offer those of Flight SQL. BEGIN works either way.
 	Transactions bool
+	Log          *zap.Logger
 }
 
 // handlers are the Flight SQL commands of a coordinator.
@@ -72,6 +74,7 @@ type handlers struct {
 	Options
 	// bound has the parameters of prepared statements, by user and handle.
 	bound *cache.Memory[string, []sqltree.Item]
+	polls *polls
 }
 
 type coordinatorService struct {
@@ -79,11 +82,20 @@ type coordinatorService struct {
 	handlers *handlers
 }
 
+// A CoordinatorService must be closed after its server has stopped, and before its coordinator.
+type CoordinatorService interface {
+	flight.FlightServer
+	// Close cancels the statements that are being polled for, and waits for them.
+	Close()
+}
+
+func (s coordinatorService) Close() { s.handlers.polls.close() }
+
 // NewCoordinatorService returns a coordinator's Flight service, for a server
 // behind gate.
-func NewCoordinatorService(ctx context.Context, c *coordinator.Coordinator, gate *Gate, options Options) (flight.FlightServer, error) {
+func NewCoordinatorService(ctx context.Context, c *coordinator.Coordinator, gate *Gate, options Options) (CoordinatorService, error) {
 	h := &handlers{gate: gate, coordinator: c, Options: options, bound: cache.NewMemory[string, []sqltree.Item](256 << 20)}
-	h.Alloc = memory.DefaultAllocator
+	h.Alloc, h.polls = memory.DefaultAllocator, newPolls(options.Log)
 	if err := h.registerSQLInfo(ctx); err != nil {
 		return nil, err
 	}
@@ -134,6 +146,10 @@ type workerService struct{ service }
 var errNotCoordinator = fault.User.Errorf("this is a worker; send queries to the coordinator")
 
 func (workerService) GetFlightInfo(context.Context, *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	return nil, errNotCoordinator
+}
+
+func (workerService) PollFlightInfo(context.Context, *flight.FlightDescriptor) (*flight.PollInfo, error) {
 	return nil, errNotCoordinator
 }
 

@@ -28,7 +28,7 @@ func (h *handlers) registerSQLInfo(ctx context.Context) error {
 		flightsql.SqlInfoFlightSqlServerSubstraitMinVersion:         substrait.MinVersion,
 		flightsql.SqlInfoFlightSqlServerSubstraitMaxVersion:         substrait.MaxVersion,
 		flightsql.SqlInfoFlightSqlServerTransaction:                 int32(flightsql.SqlTransactionNone),
-		flightsql.SqlInfoFlightSqlServerCancel:                      false,
+		flightsql.SqlInfoFlightSqlServerCancel:                      true,
 		flightsql.SqlInfoFlightSqlServerBulkIngestion:               true,
 		flightsql.SqlInfoFlightSqlServerIngestTransactionsSupported: h.Transactions,
 

@@ -35,14 +35,14 @@ func countSchema() *arrow.Schema {
 // counted answers a change that was sent as a query, and has been made. Its ticket holds
 // the one row, so reading that can neither fail nor repeat anything.
 func (h *handlers) counted(ctx context.Context, descriptor *flight.FlightDescriptor, count int64) (*flight.FlightInfo, error) {
-	signed, err := h.gate.writeTicket(ctx, ticket{Count: &count})
+	endpoint, err := h.endpointFor(ctx, ticket{Count: &count})
 	if err != nil {
 		return nil, err
 	}
 	about, err := json.Marshal(appMetadata{QueryID: rand.Text(), ETag: rand.Text(), Cache: "bypass"})
 	return &flight.FlightInfo{
 		FlightDescriptor: descriptor, Schema: flight.SerializeSchema(countSchema(), h.Alloc), AppMetadata: about,
-		Endpoint:     []*flight.FlightEndpoint{{Ticket: &flight.Ticket{Ticket: signed}}},
+		Endpoint:     []*flight.FlightEndpoint{endpoint},
 		TotalRecords: count, // Python's rowcount
 		TotalBytes:   -1,
 	}, err

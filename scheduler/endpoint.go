@@ -80,6 +80,42 @@ func (s *Scheduler) Cancel(taskID string) {
 	}
 }
 
+// Stop is Cancel at a client's request, so it waits for the worker.
+func (s *Scheduler) Stop(ctx context.Context, workerID, taskID string) error {
+	at, err := s.locate(workerID, taskID)
+	if s.endpoints.Remove(taskID); err == nil {
+		err = s.call(ctx, []Member{at.Member}, func(ctx context.Context) error { return at.Member.Cancel(ctx, at.TaskID) })
+	}
+	if isLoss(err) || fault.ClassOf(err) == fault.Unavailable {
+		return nil // the task went with its worker
+	}
+	return err
+}
+
+// Renew keeps a task that Start placed for another cluster.TicketLifetime. It fails if the result cannot be read.
+func (s *Scheduler) Renew(ctx context.Context, workerID, taskID string) error {
+	at, err := s.locate(workerID, taskID)
+	if err == nil {
+		_, err = s.watch(ctx, at, 0)
+	}
+	if _, known := s.endpoints.Get(taskID); known && canRunAgain(err) {
+		return nil
+	}
+	return err
+}
+
+// locate finds a task that Start placed, which may since have been made again elsewhere.
+func (s *Scheduler) locate(workerID, taskID string) (Placement, error) {
+	if e, known := s.endpoints.Get(taskID); known {
+		return *e.at.Load(), nil
+	}
+	member, err := s.find(workerID)
+	return Placement{TaskID: taskID, Member: member}, err
+}
+
+// canRunAgain reports whether a task failed for a reason that Read gets around.
+func canRunAgain(err error) bool { return isLoss(err) || fault.ClassOf(err) == fault.Lost }
+
 // Read passes on the result of a task that Start placed. If its worker is lost
 // before a row has been passed on, the task runs again elsewhere.
 func (s *Scheduler) Read(ctx context.Context, workerID, taskID string, send func(*wire.Frame) error) error {
@@ -115,7 +151,7 @@ func (s *Scheduler) Read(ctx context.Context, workerID, taskID string, send func
 			return nil
 		case sendErr != nil:
 			return sendErr
-		case sent > 1 || attempts == maxAttempts || !isLoss(err) && fault.ClassOf(err) != fault.Lost:
+		case sent > 1 || attempts == maxAttempts || !canRunAgain(err):
 			return err
 		}
 		if err := e.startAgain(ctx, at, err); err != nil {

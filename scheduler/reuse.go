@@ -48,6 +48,9 @@ func (s *Scheduler) Reuse(ctx context.Context, q Query, oneEndpoint bool) ([]Pla
 		x.cancelStarted(nil)
 		return nil, false
 	}
+	for _, t := range tasks {
+		trackerOf(ctx).note(x, x.last(), t, false)
+	}
 	return x.publish(), true
 }
 

@@ -22,12 +22,14 @@ type round struct {
 	ctx  context.Context
 	fail context.CancelCauseFunc
 	only *task
+	// tracker may be nil.
+	tracker *Tracker
 	// ensured has, by stage number - 1, the one call that runs the stage.
 	ensured []func() error
 }
 
 func (x *execution) newRound(ctx context.Context, only *task) *round {
-	r := &round{execution: x, only: only}
+	r := &round{execution: x, only: only, tracker: trackerOf(ctx)}
 	r.ctx, r.fail = context.WithCancelCause(ctx)
 	for _, s := range x.Stages {
 		r.ensured = append(r.ensured, sync.OnceValue(func() error { return r.check(r.ensure(s)) }))
@@ -95,7 +97,9 @@ func (r *round) run(s *stage.Stage, t *task) error {
 		r.mu.Unlock()
 	}
 	var report *clusterpb.Report
+	spec.Watched = r.tracker != nil
 	var began atomic.Bool
+	r.tracker.note(r.execution, s, t, false)
 	err := r.call(r.ctx, append([]Member{t.worker}, sources...), func(ctx context.Context) (err error) {
 		if s == r.last() && !r.discard {
 			report, err = t.worker.Start(ctx, spec)
@@ -112,7 +116,9 @@ func (r *round) run(s *stage.Stage, t *task) error {
 	if i := slices.IndexFunc(sources, func(m Member) bool { return m.ID == report.LostWorkerId }); i >= 0 {
 		return &loss{sources[i], fault.Unavailable.Errorf("worker %s could not get rows from it at %q", t.worker.ID, sources[i].Location)}
 	}
-	t.report = report
+	if t.report = report; s != r.last() || r.discard {
+		r.tracker.note(r.execution, s, t, true)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.admitted = true

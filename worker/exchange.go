@@ -175,5 +175,5 @@ func (t *task) dropFetched() {
 }
 
 func (t *task) settings() kernel.Settings {
-	return kernel.Settings{TimeZone: t.TimeZone, Unordered: t.Unordered, Context: t.Context}
+	return kernel.Settings{TimeZone: t.TimeZone, Unordered: t.Unordered, Context: t.Context, Meter: t.meter}
 }

@@ -17,21 +17,26 @@ import (
 
 // A run that no one reads is stopped after unreadTime, and only maxUnreadRuns
 // begin ahead of their readers. The task stays, and runs when its reader comes.
-// If it has rows of earlier stages, those stay for inputTime.
+// If it has rows of earlier stages, those stay for inputTime. Both times count from when it was last wanted.
 const (
 	unreadTime    = 30 * time.Second
 	maxUnreadRuns = 8
-	inputTime     = 5 * time.Minute
+	// maxWatchedRuns is higher, since a client that polls may not read until the run is ready.
+	maxWatchedRuns = 64
+	inputTime      = 5 * time.Minute
 )
 
 // A run is one execution of a task of the last stage, for at most one reader.
 type run struct {
-	began  time.Time
+	task   *task
 	spool  *spool.Spool
 	cancel context.CancelFunc
 	// begun is closed at the first rows, or with failure set at the end. done is closed after that.
 	begun, done chan struct{}
 	failure     error
+	// ready is closed as in clusterpb.Progress, and outcome is set before done is closed.
+	ready   chan struct{}
+	outcome error
 	// recorder may be nil.
 	recorder *recording
 }
@@ -93,7 +98,11 @@ func (w *Worker) launchAhead(t *task) (*run, error) {
 	if t.scratch != nil {
 		w.withInputs[t.Id] = t
 	}
-	if len(w.unread) >= maxUnreadRuns || w.recordings[t.ResultKey] != nil {
+	if other := w.recordings[t.ResultKey]; other != nil {
+		t.latest = other.task.latest
+		return nil, nil
+	}
+	if len(w.unread) >= maxWatchedRuns || len(w.unread) >= maxUnreadRuns && !t.Watched {
 		return nil, nil
 	}
 	r, err := w.launch(t)
@@ -116,21 +125,27 @@ func (w *Worker) launch(t *task) (*run, error) {
 	}
 	ctx, cancel := context.WithCancel(w.ctx)
 	place, recorder := w.enqueue(t), w.record(t)
-	r := &run{began: time.Now(), cancel: cancel, begun: make(chan struct{}), done: make(chan struct{}), recorder: recorder}
+	r := &run{task: t, cancel: cancel, begun: make(chan struct{}), ready: make(chan struct{}), done: make(chan struct{}), recorder: recorder}
+	t.latest = r
+	ready := sync.OnceFunc(func() { close(r.ready) })
 	r.spool = w.spools.New(func(stalled bool) {
 		place.Stalled(stalled)
 		if stalled {
 			recorder.stall()
+			ready()
 		}
 	})
 	if recorder != nil {
 		recorder.spool = r.spool
 	}
 	w.running.Go(func() {
+		defer ready()
 		defer close(r.done)
+		defer context.AfterFunc(t.life, cancel)()
 		ctx, stop := t.withinLimit(ctx)
 		defer stop()
 		var begin sync.Once
+		made := 0
 		err := place.Run(ctx, func(ctx context.Context) error {
 			return w.produce(ctx, t, func(frame *wire.Frame) error {
 				if err := place.Commit(ctx); err != nil {
@@ -138,6 +153,9 @@ func (w *Worker) launch(t *task) (*run, error) {
 					return err
 				}
 				begin.Do(func() { close(r.begun) })
+				if made += frame.Len(); made >= readyBytes {
+					ready()
+				}
 				recorder.add(frame)
 				return r.spool.Write(ctx, frame)
 			})
@@ -145,6 +163,7 @@ func (w *Worker) launch(t *task) (*run, error) {
 		if err != nil && w.ctx.Err() != nil {
 			err = errStopping
 		}
+		r.outcome = err
 		recorder.end(err) // first, so that a client who has read it all finds it kept
 		begin.Do(func() {
 			r.failure = err
@@ -165,12 +184,20 @@ func (t *task) withinLimit(ctx context.Context) (context.Context, context.Cancel
 	return context.WithDeadlineCause(ctx, deadline, fault.OverTime(time.Duration(t.LimitMicros)*time.Microsecond))
 }
 
+var (
+	errNoResult  = fault.NotFound.Errorf("this result has been read already or cancelled, or its worker has restarted; run the query again")
+	errCancelled = fault.Canceled.Errorf("the query was cancelled")
+)
+
 // Read implements cluster.Worker. A reader that leaves early stops the work.
 func (w *Worker) Read(ctx context.Context, taskID string, send func(*wire.Frame) error) error {
 	t, known := w.tasks.Get(taskID)
 	if !known {
-		return fault.NotFound.Errorf("this result has been read already, or its worker has restarted; run the query again")
+		return errNoResult
 	}
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	defer context.AfterFunc(t.life, hangUp)()
 	r, err := w.claim(t)
 	if err != nil {
 		return err
@@ -184,7 +211,12 @@ func (w *Worker) Read(ctx context.Context, taskID string, send func(*wire.Frame)
 		if err := send(frame); err != nil {
 			return err
 		}
-		frame, err = r.next(ctx)
+		if frame, err = r.next(ctx); t.life.Err() != nil {
+			if frame != nil {
+				frame.Free()
+			}
+			return errCancelled
+		}
 	}
 	if err != io.EOF { //nolint:errorlint // a failure that wraps io.EOF is not the end
 		return err
@@ -261,7 +293,7 @@ func (w *Worker) unclaim(t *task, r rows) {
 func (w *Worker) Reading(context.Context) ([]string, error) {
 	tasks, paths := w.tasks.Values(), map[string]bool{}
 	w.mu.Lock()
-	tasks = slices.DeleteFunc(tasks, func(t *task) bool { return t.readers == 0 && time.Since(t.arrived) > cluster.TicketLifetime })
+	tasks = slices.DeleteFunc(tasks, func(t *task) bool { return t.readers == 0 && time.Since(t.wanted) > cluster.TicketLifetime })
 	w.mu.Unlock()
 	for _, t := range tasks {
 		for _, input := range slices.Concat(t.Inputs, t.First.GetInputs()) {
@@ -278,6 +310,9 @@ func (w *Worker) Reading(context.Context) ([]string, error) {
 
 // Cancel implements cluster.Worker.
 func (w *Worker) Cancel(_ context.Context, taskID string) error {
+	if t, known := w.tasks.Peek(taskID); known {
+		t.cancel()
+	}
 	w.tasks.Remove(taskID)
 	w.stopUnread(func(id string, _ *run) bool { return id == taskID })
 	w.letGoOf(func(t *task) bool { return t.Id == taskID })
@@ -290,8 +325,8 @@ func (w *Worker) stopUnreadRuns() {
 	for {
 		select {
 		case <-tick.C:
-			w.stopUnread(func(_ string, r *run) bool { return time.Since(r.began) > unreadTime && !r.recorder.awaited() })
-			w.letGoOf(func(t *task) bool { return time.Since(t.arrived) > inputTime })
+			w.stopUnread(func(_ string, r *run) bool { return time.Since(r.task.wanted) > unreadTime && !r.recorder.awaited() })
+			w.letGoOf(func(t *task) bool { return time.Since(t.wanted) > inputTime })
 		case <-w.ctx.Done():
 			w.stopUnread(func(string, *run) bool { return true })
 			w.unpin(func(*task) bool { return true })

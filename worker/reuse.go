@@ -117,6 +117,7 @@ func (w *Worker) follow(t *task) (leader *task) {
 	}
 	r.writer.Want()
 	t.Task, t.relations, t.scratch = r.task.For(t.Task), r.task.relations, r.task.scratch
+	t.latest = r.task.latest
 	if t.scratch != nil {
 		t.scratch.holders++
 		w.withInputs[t.Id] = t

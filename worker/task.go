@@ -15,6 +15,7 @@ import (
 	"github.com/roost-sql/roost/internal/admission"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/fault"
+	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/wire"
 )
 
@@ -32,8 +33,12 @@ type task struct {
 	fetched   []string
 	report    *clusterpb.Report
 
-	// readers counts the streams that are open on it, under Worker.mu.
-	readers int
+	// meter is nil unless the task is watched.
+	meter *kernel.Meter
+	// life ends when a task of the last stage is cancelled.
+	life   context.Context
+	cancel context.CancelFunc
+	*interest
 	// onlyKept says that it was given a result from the cache, and lacks what it would take to run.
 	onlyKept bool
 	// narrowed, if set, stands for its fragment's scan or its only one, and appends adds to the rows that it has kept.
@@ -41,8 +46,22 @@ type task struct {
 	appends  bool
 }
 
+// An interest is that of a task's client. It is under Worker.mu.
+type interest struct {
+	// wanted is when the client last asked about the task.
+	wanted time.Time
+	// readers counts the streams that are open on it.
+	readers int
+	// latest is its last run, or that of the task whose result it waits for.
+	latest *run
+}
+
 func newTask(spec *clusterpb.Task) (t *task, err error) {
-	t = &task{Task: spec, arrived: time.Now(), report: &clusterpb.Report{}}
+	t = &task{Task: spec, arrived: time.Now(), report: &clusterpb.Report{}, interest: &interest{wanted: time.Now()}}
+	t.life, t.cancel = context.WithCancel(context.Background())
+	if spec.Watched {
+		t.meter = &kernel.Meter{}
+	}
 	if spec.Schema != nil {
 		t.schema, err = flight.DeserializeSchema(spec.Schema, memory.DefaultAllocator)
 	}
@@ -108,6 +127,7 @@ func (w *Worker) Run(ctx context.Context, spec *clusterpb.Task, began func()) (*
 		return nil, err
 	}
 	defer end()
+	defer w.showMeter(t)()
 	return w.runInTurn(ctx, t, began)
 }
 
@@ -149,7 +169,7 @@ func (w *Worker) produce(ctx context.Context, t *task, emit func(*wire.Frame) er
 		return w.glance(ctx, t, nil, emit)
 	}
 	// No one else knows of this scratch, so no one will release it.
-	first := &task{Task: t.First, scratch: w.newScratch(t.QueryId), report: &clusterpb.Report{}}
+	first := &task{Task: t.First, scratch: w.newScratch(t.QueryId), report: &clusterpb.Report{}, meter: t.meter}
 	first.scratch.holders, first.scratch.released = 1, true
 	defer w.running.Go(func() { w.letGo(first.scratch) })
 	err := first.scratch.attach()

@@ -101,10 +101,12 @@ type Worker struct {
 	running sync.WaitGroup
 
 	mu sync.Mutex
-	// These are by task. withInputs has those of the last stage that hold a scratch.
+	// These are by task. withInputs has those of the last stage that hold a scratch,
+	// and meters those of the other stages that are watched.
 	unread     map[string]*run
 	withInputs map[string]*task
 	pinned     map[string]pin
+	meters     map[string]*kernel.Meter
 	scratches  map[string]*scratch   // by query
 	recordings map[string]*recording // by result key
 	// keeping has, by fragment key, a channel that is closed when its pieces are in the cache.
@@ -138,6 +140,7 @@ func New(options Options) (*Worker, error) {
 		withInputs:  map[string]*task{},
 		scratches:   map[string]*scratch{},
 		unread:      map[string]*run{},
+		meters:      map[string]*kernel.Meter{},
 		pinned:      map[string]pin{},
 		recordings:  map[string]*recording{},
 		keeping:     map[string]chan struct{}{},

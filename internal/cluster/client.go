@@ -173,6 +173,12 @@ func passFrames(stream interface{ RecvMsg(any) error }, send func(*wire.Frame) e
 	}
 }
 
+// Watch implements Worker.
+func (w *RemoteWorker) Watch(ctx context.Context, taskID string, wait time.Duration) (*clusterpb.Progress, error) {
+	progress, err := w.client.Watch(ctx, &clusterpb.WatchRequest{TaskId: taskID, WaitMicros: wait.Microseconds()})
+	return progress, fault.FromStatus(err)
+}
+
 // Cancel implements Worker.
 func (w *RemoteWorker) Cancel(ctx context.Context, taskID string) error {
 	return outcome(w.client.Cancel(ctx, &clusterpb.TaskRef{Id: taskID}))

@@ -52,6 +52,7 @@ type Worker interface {
 	// Read passes a task's frames on to send, the schema first. It returns nil
 	// only when it has sent the complete result.
 	Read(ctx context.Context, taskID string, send func(*wire.Frame) error) error
+	Watch(ctx context.Context, taskID string, wait time.Duration) (*clusterpb.Progress, error)
 	Cancel(ctx context.Context, taskID string) error
 	Warm(context.Context, *clusterpb.Scan) error
 	Summarize(context.Context, *clusterpb.SummaryRequest) (*clusterpb.Summary, error)

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 	"google.golang.org/grpc"
@@ -78,6 +79,10 @@ func (s workerService) Release(ctx context.Context, query *clusterpb.QueryRef) (
 
 func (s workerService) Read(task *clusterpb.TaskRef, stream grpc.ServerStreamingServer[clusterpb.Frame]) error {
 	return s.worker.Read(stream.Context(), task.Id, func(frame *wire.Frame) error { return stream.SendMsg(frame) })
+}
+
+func (s workerService) Watch(ctx context.Context, request *clusterpb.WatchRequest) (*clusterpb.Progress, error) {
+	return s.worker.Watch(ctx, request.TaskId, time.Duration(request.WaitMicros)*time.Microsecond)
 }
 
 func (s workerService) Cancel(ctx context.Context, task *clusterpb.TaskRef) (*clusterpb.Empty, error) {

@@ -642,7 +642,9 @@ type Task struct {
 	// first rows, so that the coordinator learns of a file that has gone.
 	Unchecked bool `protobuf:"varint,21,opt,name=unchecked,proto3" json:"unchecked,omitempty"`
 	// If set, a last stage's rows go into files.
-	Write         *Write `protobuf:"bytes,22,opt,name=write,proto3" json:"write,omitempty"`
+	Write *Write `protobuf:"bytes,22,opt,name=write,proto3" json:"write,omitempty"`
+	// A client is polling for the task's progress.
+	Watched       bool `protobuf:"varint,23,opt,name=watched,proto3" json:"watched,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -831,6 +833,120 @@ func (x *Task) GetWrite() *Write {
 	return nil
 }
 
+func (x *Task) GetWatched() bool {
+	if x != nil {
+		return x.Watched
+	}
+	return false
+}
+
+type WatchRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	TaskId string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	// How long to wait for a task of the last stage to be ready.
+	WaitMicros    int64 `protobuf:"varint,2,opt,name=wait_micros,json=waitMicros,proto3" json:"wait_micros,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchRequest) Reset() {
+	*x = WatchRequest{}
+	mi := &file_cluster_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchRequest) ProtoMessage() {}
+
+func (x *WatchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
+func (*WatchRequest) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *WatchRequest) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *WatchRequest) GetWaitMicros() int64 {
+	if x != nil {
+		return x.WaitMicros
+	}
+	return 0
+}
+
+type Progress struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From 0 to 1, for the statement that the task is running now.
+	Fraction float64 `protobuf:"fixed64,1,opt,name=fraction,proto3" json:"fraction,omitempty"`
+	// The task has ended, or what is left of it is for its reader to wait for.
+	Ready         bool `protobuf:"varint,2,opt,name=ready,proto3" json:"ready,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Progress) Reset() {
+	*x = Progress{}
+	mi := &file_cluster_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Progress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Progress) ProtoMessage() {}
+
+func (x *Progress) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Progress.ProtoReflect.Descriptor instead.
+func (*Progress) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Progress) GetFraction() float64 {
+	if x != nil {
+		return x.Fraction
+	}
+	return 0
+}
+
+func (x *Progress) GetReady() bool {
+	if x != nil {
+		return x.Ready
+	}
+	return false
+}
+
 // A Write makes Parquet files of a query's rows. They are of no table until the coordinator commits them.
 type Write struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -851,7 +967,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_cluster_proto_msgTypes[8]
+	mi := &file_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -863,7 +979,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[8]
+	mi := &file_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -876,7 +992,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{8}
+	return file_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Write) GetFolder() string {
@@ -943,7 +1059,7 @@ type WrittenFile struct {
 
 func (x *WrittenFile) Reset() {
 	*x = WrittenFile{}
-	mi := &file_cluster_proto_msgTypes[9]
+	mi := &file_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -955,7 +1071,7 @@ func (x *WrittenFile) String() string {
 func (*WrittenFile) ProtoMessage() {}
 
 func (x *WrittenFile) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[9]
+	mi := &file_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -968,7 +1084,7 @@ func (x *WrittenFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WrittenFile.ProtoReflect.Descriptor instead.
 func (*WrittenFile) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{9}
+	return file_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WrittenFile) GetPath() string {
@@ -1023,7 +1139,7 @@ type Metrics struct {
 
 func (x *Metrics) Reset() {
 	*x = Metrics{}
-	mi := &file_cluster_proto_msgTypes[10]
+	mi := &file_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1035,7 +1151,7 @@ func (x *Metrics) String() string {
 func (*Metrics) ProtoMessage() {}
 
 func (x *Metrics) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[10]
+	mi := &file_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1048,7 +1164,7 @@ func (x *Metrics) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Metrics.ProtoReflect.Descriptor instead.
 func (*Metrics) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{10}
+	return file_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Metrics) GetId() int32 {
@@ -1102,7 +1218,7 @@ type ResultRef struct {
 
 func (x *ResultRef) Reset() {
 	*x = ResultRef{}
-	mi := &file_cluster_proto_msgTypes[11]
+	mi := &file_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1114,7 +1230,7 @@ func (x *ResultRef) String() string {
 func (*ResultRef) ProtoMessage() {}
 
 func (x *ResultRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[11]
+	mi := &file_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1127,7 +1243,7 @@ func (x *ResultRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResultRef.ProtoReflect.Descriptor instead.
 func (*ResultRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{11}
+	return file_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ResultRef) GetKey() string {
@@ -1146,7 +1262,7 @@ type Paths struct {
 
 func (x *Paths) Reset() {
 	*x = Paths{}
-	mi := &file_cluster_proto_msgTypes[12]
+	mi := &file_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1158,7 +1274,7 @@ func (x *Paths) String() string {
 func (*Paths) ProtoMessage() {}
 
 func (x *Paths) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[12]
+	mi := &file_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1171,7 +1287,7 @@ func (x *Paths) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Paths.ProtoReflect.Descriptor instead.
 func (*Paths) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{12}
+	return file_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Paths) GetPaths() []string {
@@ -1193,7 +1309,7 @@ type Fragment struct {
 
 func (x *Fragment) Reset() {
 	*x = Fragment{}
-	mi := &file_cluster_proto_msgTypes[13]
+	mi := &file_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1205,7 +1321,7 @@ func (x *Fragment) String() string {
 func (*Fragment) ProtoMessage() {}
 
 func (x *Fragment) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[13]
+	mi := &file_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1218,7 +1334,7 @@ func (x *Fragment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
 func (*Fragment) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{13}
+	return file_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Fragment) GetSlot() int32 {
@@ -1247,7 +1363,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_cluster_proto_msgTypes[14]
+	mi := &file_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1259,7 +1375,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[14]
+	mi := &file_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1272,7 +1388,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{14}
+	return file_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Input) GetScan() *Scan {
@@ -1311,7 +1427,7 @@ type Exchange struct {
 
 func (x *Exchange) Reset() {
 	*x = Exchange{}
-	mi := &file_cluster_proto_msgTypes[15]
+	mi := &file_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1323,7 +1439,7 @@ func (x *Exchange) String() string {
 func (*Exchange) ProtoMessage() {}
 
 func (x *Exchange) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[15]
+	mi := &file_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1336,7 +1452,7 @@ func (x *Exchange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exchange.ProtoReflect.Descriptor instead.
 func (*Exchange) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{15}
+	return file_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Exchange) GetSelection() *Selection {
@@ -1380,7 +1496,7 @@ type Selection struct {
 
 func (x *Selection) Reset() {
 	*x = Selection{}
-	mi := &file_cluster_proto_msgTypes[16]
+	mi := &file_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1392,7 +1508,7 @@ func (x *Selection) String() string {
 func (*Selection) ProtoMessage() {}
 
 func (x *Selection) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[16]
+	mi := &file_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1405,7 +1521,7 @@ func (x *Selection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Selection.ProtoReflect.Descriptor instead.
 func (*Selection) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{16}
+	return file_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Selection) GetColumns() []string {
@@ -1444,7 +1560,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_cluster_proto_msgTypes[17]
+	mi := &file_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1456,7 +1572,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[17]
+	mi := &file_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1469,7 +1585,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{17}
+	return file_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Output) GetQueryId() string {
@@ -1520,7 +1636,7 @@ type FetchRequest struct {
 
 func (x *FetchRequest) Reset() {
 	*x = FetchRequest{}
-	mi := &file_cluster_proto_msgTypes[18]
+	mi := &file_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1532,7 +1648,7 @@ func (x *FetchRequest) String() string {
 func (*FetchRequest) ProtoMessage() {}
 
 func (x *FetchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[18]
+	mi := &file_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1545,7 +1661,7 @@ func (x *FetchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchRequest.ProtoReflect.Descriptor instead.
 func (*FetchRequest) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{18}
+	return file_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *FetchRequest) GetOutput() *Output {
@@ -1584,7 +1700,7 @@ type BytesRequest struct {
 
 func (x *BytesRequest) Reset() {
 	*x = BytesRequest{}
-	mi := &file_cluster_proto_msgTypes[19]
+	mi := &file_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1596,7 +1712,7 @@ func (x *BytesRequest) String() string {
 func (*BytesRequest) ProtoMessage() {}
 
 func (x *BytesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[19]
+	mi := &file_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1609,7 +1725,7 @@ func (x *BytesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BytesRequest.ProtoReflect.Descriptor instead.
 func (*BytesRequest) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{19}
+	return file_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *BytesRequest) GetTable() string {
@@ -1659,7 +1775,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_cluster_proto_msgTypes[20]
+	mi := &file_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1671,7 +1787,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[20]
+	mi := &file_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1684,7 +1800,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{20}
+	return file_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *File) GetPath() string {
@@ -1719,7 +1835,7 @@ type Peer struct {
 
 func (x *Peer) Reset() {
 	*x = Peer{}
-	mi := &file_cluster_proto_msgTypes[21]
+	mi := &file_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1731,7 +1847,7 @@ func (x *Peer) String() string {
 func (*Peer) ProtoMessage() {}
 
 func (x *Peer) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[21]
+	mi := &file_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1744,7 +1860,7 @@ func (x *Peer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peer.ProtoReflect.Descriptor instead.
 func (*Peer) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{21}
+	return file_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Peer) GetWorkerId() string {
@@ -1778,7 +1894,7 @@ type SummaryRequest struct {
 
 func (x *SummaryRequest) Reset() {
 	*x = SummaryRequest{}
-	mi := &file_cluster_proto_msgTypes[22]
+	mi := &file_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1790,7 +1906,7 @@ func (x *SummaryRequest) String() string {
 func (*SummaryRequest) ProtoMessage() {}
 
 func (x *SummaryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[22]
+	mi := &file_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1803,7 +1919,7 @@ func (x *SummaryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SummaryRequest.ProtoReflect.Descriptor instead.
 func (*SummaryRequest) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{22}
+	return file_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SummaryRequest) GetTable() string {
@@ -1872,7 +1988,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_cluster_proto_msgTypes[23]
+	mi := &file_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1884,7 +2000,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[23]
+	mi := &file_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1897,7 +2013,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{23}
+	return file_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Summary) GetEncoded() []byte {
@@ -1918,7 +2034,7 @@ type Versions struct {
 
 func (x *Versions) Reset() {
 	*x = Versions{}
-	mi := &file_cluster_proto_msgTypes[24]
+	mi := &file_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1930,7 +2046,7 @@ func (x *Versions) String() string {
 func (*Versions) ProtoMessage() {}
 
 func (x *Versions) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[24]
+	mi := &file_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1943,7 +2059,7 @@ func (x *Versions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Versions.ProtoReflect.Descriptor instead.
 func (*Versions) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{24}
+	return file_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Versions) GetTable() string {
@@ -1981,7 +2097,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_cluster_proto_msgTypes[25]
+	mi := &file_cluster_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1993,7 +2109,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[25]
+	mi := &file_cluster_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2006,7 +2122,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{25}
+	return file_cluster_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Report) GetLostWorkerId() string {
@@ -2079,7 +2195,7 @@ type InputReport struct {
 
 func (x *InputReport) Reset() {
 	*x = InputReport{}
-	mi := &file_cluster_proto_msgTypes[26]
+	mi := &file_cluster_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2091,7 +2207,7 @@ func (x *InputReport) String() string {
 func (*InputReport) ProtoMessage() {}
 
 func (x *InputReport) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[26]
+	mi := &file_cluster_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2104,7 +2220,7 @@ func (x *InputReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputReport.ProtoReflect.Descriptor instead.
 func (*InputReport) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{26}
+	return file_cluster_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *InputReport) GetRows() int64 {
@@ -2151,7 +2267,7 @@ type QueryRef struct {
 
 func (x *QueryRef) Reset() {
 	*x = QueryRef{}
-	mi := &file_cluster_proto_msgTypes[27]
+	mi := &file_cluster_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2163,7 +2279,7 @@ func (x *QueryRef) String() string {
 func (*QueryRef) ProtoMessage() {}
 
 func (x *QueryRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[27]
+	mi := &file_cluster_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2176,7 +2292,7 @@ func (x *QueryRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryRef.ProtoReflect.Descriptor instead.
 func (*QueryRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{27}
+	return file_cluster_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *QueryRef) GetId() string {
@@ -2199,7 +2315,7 @@ type Context struct {
 
 func (x *Context) Reset() {
 	*x = Context{}
-	mi := &file_cluster_proto_msgTypes[28]
+	mi := &file_cluster_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2211,7 +2327,7 @@ func (x *Context) String() string {
 func (*Context) ProtoMessage() {}
 
 func (x *Context) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[28]
+	mi := &file_cluster_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2224,7 +2340,7 @@ func (x *Context) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Context.ProtoReflect.Descriptor instead.
 func (*Context) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{28}
+	return file_cluster_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Context) GetUnixMicros() int64 {
@@ -2264,7 +2380,7 @@ type TaskRef struct {
 
 func (x *TaskRef) Reset() {
 	*x = TaskRef{}
-	mi := &file_cluster_proto_msgTypes[29]
+	mi := &file_cluster_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2276,7 +2392,7 @@ func (x *TaskRef) String() string {
 func (*TaskRef) ProtoMessage() {}
 
 func (x *TaskRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[29]
+	mi := &file_cluster_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2289,7 +2405,7 @@ func (x *TaskRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskRef.ProtoReflect.Descriptor instead.
 func (*TaskRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{29}
+	return file_cluster_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *TaskRef) GetId() string {
@@ -2308,7 +2424,7 @@ type TableRef struct {
 
 func (x *TableRef) Reset() {
 	*x = TableRef{}
-	mi := &file_cluster_proto_msgTypes[30]
+	mi := &file_cluster_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2320,7 +2436,7 @@ func (x *TableRef) String() string {
 func (*TableRef) ProtoMessage() {}
 
 func (x *TableRef) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[30]
+	mi := &file_cluster_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2333,7 +2449,7 @@ func (x *TableRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableRef.ProtoReflect.Descriptor instead.
 func (*TableRef) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{30}
+	return file_cluster_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *TableRef) GetLocation() string {
@@ -2366,7 +2482,7 @@ type Scan struct {
 
 func (x *Scan) Reset() {
 	*x = Scan{}
-	mi := &file_cluster_proto_msgTypes[31]
+	mi := &file_cluster_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2378,7 +2494,7 @@ func (x *Scan) String() string {
 func (*Scan) ProtoMessage() {}
 
 func (x *Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[31]
+	mi := &file_cluster_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2391,7 +2507,7 @@ func (x *Scan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scan.ProtoReflect.Descriptor instead.
 func (*Scan) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{31}
+	return file_cluster_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Scan) GetLocation() string {
@@ -2472,7 +2588,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_cluster_proto_msgTypes[32]
+	mi := &file_cluster_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2484,7 +2600,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[32]
+	mi := &file_cluster_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2497,7 +2613,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{32}
+	return file_cluster_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Column) GetName() string {
@@ -2562,7 +2678,7 @@ type Layout struct {
 
 func (x *Layout) Reset() {
 	*x = Layout{}
-	mi := &file_cluster_proto_msgTypes[33]
+	mi := &file_cluster_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2574,7 +2690,7 @@ func (x *Layout) String() string {
 func (*Layout) ProtoMessage() {}
 
 func (x *Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[33]
+	mi := &file_cluster_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2587,7 +2703,7 @@ func (x *Layout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Layout.ProtoReflect.Descriptor instead.
 func (*Layout) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{33}
+	return file_cluster_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Layout) GetColumns() []*Column {
@@ -2648,7 +2764,7 @@ type Split struct {
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_cluster_proto_msgTypes[34]
+	mi := &file_cluster_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2660,7 +2776,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[34]
+	mi := &file_cluster_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2673,7 +2789,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{34}
+	return file_cluster_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Split) GetPath() string {
@@ -2820,7 +2936,7 @@ type Delete struct {
 
 func (x *Delete) Reset() {
 	*x = Delete{}
-	mi := &file_cluster_proto_msgTypes[35]
+	mi := &file_cluster_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2832,7 +2948,7 @@ func (x *Delete) String() string {
 func (*Delete) ProtoMessage() {}
 
 func (x *Delete) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[35]
+	mi := &file_cluster_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2845,7 +2961,7 @@ func (x *Delete) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delete.ProtoReflect.Descriptor instead.
 func (*Delete) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{35}
+	return file_cluster_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Delete) GetFile() *File {
@@ -2901,7 +3017,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_cluster_proto_msgTypes[36]
+	mi := &file_cluster_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2913,7 +3029,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[36]
+	mi := &file_cluster_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2926,7 +3042,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{36}
+	return file_cluster_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Frame) GetDataHeader() []byte {
@@ -2970,7 +3086,7 @@ type NodeStatus struct {
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_cluster_proto_msgTypes[37]
+	mi := &file_cluster_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2982,7 +3098,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[37]
+	mi := &file_cluster_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2995,7 +3111,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{37}
+	return file_cluster_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *NodeStatus) GetIncarnation() string {
@@ -3177,7 +3293,7 @@ const file_cluster_proto_rawDesc = "" +
 	"\bIdentity\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
 	"\x05stamp\x18\x02 \x01(\tR\x05stamp\x12,\n" +
-	"\x12until_unix_seconds\x18\x03 \x01(\x03R\x10untilUnixSeconds\"\xcf\x05\n" +
+	"\x12until_unix_seconds\x18\x03 \x01(\x03R\x10untilUnixSeconds\"\xe9\x05\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04text\x18\x02 \x03(\tR\x04text\x12\x14\n" +
@@ -3204,7 +3320,15 @@ const file_cluster_proto_rawDesc = "" +
 	"\x06tables\x18\x13 \x03(\tR\x06tables\x12)\n" +
 	"\x05first\x18\x14 \x01(\v2\x13.roost.cluster.TaskR\x05first\x12\x1c\n" +
 	"\tunchecked\x18\x15 \x01(\bR\tunchecked\x12*\n" +
-	"\x05write\x18\x16 \x01(\v2\x14.roost.cluster.WriteR\x05write\"\xba\x01\n" +
+	"\x05write\x18\x16 \x01(\v2\x14.roost.cluster.WriteR\x05write\x12\x18\n" +
+	"\awatched\x18\x17 \x01(\bR\awatched\"H\n" +
+	"\fWatchRequest\x12\x17\n" +
+	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x1f\n" +
+	"\vwait_micros\x18\x02 \x01(\x03R\n" +
+	"waitMicros\"<\n" +
+	"\bProgress\x12\x1a\n" +
+	"\bfraction\x18\x01 \x01(\x01R\bfraction\x12\x14\n" +
+	"\x05ready\x18\x02 \x01(\bR\x05ready\"\xba\x01\n" +
 	"\x05Write\x12\x16\n" +
 	"\x06folder\x18\x01 \x01(\tR\x06folder\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\tR\x06prefix\x12\x18\n" +
@@ -3409,13 +3533,14 @@ const file_cluster_proto_rawDesc = "" +
 	"\vCoordinator\x12K\n" +
 	"\tHeartbeat\x12\x1f.roost.cluster.HeartbeatRequest\x1a\x1d.roost.cluster.HeartbeatReply\x12=\n" +
 	"\x05LogIn\x12\x1b.roost.cluster.LogInRequest\x1a\x17.roost.cluster.Identity\x12<\n" +
-	"\bOutdated\x12\x17.roost.cluster.Versions\x1a\x17.roost.cluster.Versions2\xaf\x05\n" +
+	"\bOutdated\x12\x17.roost.cluster.Versions\x1a\x17.roost.cluster.Versions2\xee\x05\n" +
 	"\x06Worker\x123\n" +
 	"\x03Run\x12\x13.roost.cluster.Task\x1a\x15.roost.cluster.Report0\x01\x123\n" +
 	"\x05Start\x12\x13.roost.cluster.Task\x1a\x15.roost.cluster.Report\x127\n" +
 	"\x06Ingest\x12\x14.roost.cluster.Frame\x1a\x15.roost.cluster.Report(\x01\x128\n" +
 	"\aRelease\x12\x17.roost.cluster.QueryRef\x1a\x14.roost.cluster.Empty\x126\n" +
-	"\x04Read\x12\x16.roost.cluster.TaskRef\x1a\x14.roost.cluster.Frame0\x01\x126\n" +
+	"\x04Read\x12\x16.roost.cluster.TaskRef\x1a\x14.roost.cluster.Frame0\x01\x12=\n" +
+	"\x05Watch\x12\x1b.roost.cluster.WatchRequest\x1a\x17.roost.cluster.Progress\x126\n" +
 	"\x06Cancel\x12\x16.roost.cluster.TaskRef\x1a\x14.roost.cluster.Empty\x121\n" +
 	"\x04Warm\x12\x13.roost.cluster.Scan\x1a\x14.roost.cluster.Empty\x12B\n" +
 	"\tSummarize\x12\x1d.roost.cluster.SummaryRequest\x1a\x16.roost.cluster.Summary\x126\n" +
@@ -3437,7 +3562,7 @@ func file_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_cluster_proto_goTypes = []any{
 	(Format)(0),              // 0: roost.cluster.Format
 	(*Empty)(nil),            // 1: roost.cluster.Empty
@@ -3448,102 +3573,106 @@ var file_cluster_proto_goTypes = []any{
 	(*LogInRequest)(nil),     // 6: roost.cluster.LogInRequest
 	(*Identity)(nil),         // 7: roost.cluster.Identity
 	(*Task)(nil),             // 8: roost.cluster.Task
-	(*Write)(nil),            // 9: roost.cluster.Write
-	(*WrittenFile)(nil),      // 10: roost.cluster.WrittenFile
-	(*Metrics)(nil),          // 11: roost.cluster.Metrics
-	(*ResultRef)(nil),        // 12: roost.cluster.ResultRef
-	(*Paths)(nil),            // 13: roost.cluster.Paths
-	(*Fragment)(nil),         // 14: roost.cluster.Fragment
-	(*Input)(nil),            // 15: roost.cluster.Input
-	(*Exchange)(nil),         // 16: roost.cluster.Exchange
-	(*Selection)(nil),        // 17: roost.cluster.Selection
-	(*Output)(nil),           // 18: roost.cluster.Output
-	(*FetchRequest)(nil),     // 19: roost.cluster.FetchRequest
-	(*BytesRequest)(nil),     // 20: roost.cluster.BytesRequest
-	(*File)(nil),             // 21: roost.cluster.File
-	(*Peer)(nil),             // 22: roost.cluster.Peer
-	(*SummaryRequest)(nil),   // 23: roost.cluster.SummaryRequest
-	(*Summary)(nil),          // 24: roost.cluster.Summary
-	(*Versions)(nil),         // 25: roost.cluster.Versions
-	(*Report)(nil),           // 26: roost.cluster.Report
-	(*InputReport)(nil),      // 27: roost.cluster.InputReport
-	(*QueryRef)(nil),         // 28: roost.cluster.QueryRef
-	(*Context)(nil),          // 29: roost.cluster.Context
-	(*TaskRef)(nil),          // 30: roost.cluster.TaskRef
-	(*TableRef)(nil),         // 31: roost.cluster.TableRef
-	(*Scan)(nil),             // 32: roost.cluster.Scan
-	(*Column)(nil),           // 33: roost.cluster.Column
-	(*Layout)(nil),           // 34: roost.cluster.Layout
-	(*Split)(nil),            // 35: roost.cluster.Split
-	(*Delete)(nil),           // 36: roost.cluster.Delete
-	(*Frame)(nil),            // 37: roost.cluster.Frame
-	(*NodeStatus)(nil),       // 38: roost.cluster.NodeStatus
-	nil,                      // 39: roost.cluster.Split.PartitionEntry
+	(*WatchRequest)(nil),     // 9: roost.cluster.WatchRequest
+	(*Progress)(nil),         // 10: roost.cluster.Progress
+	(*Write)(nil),            // 11: roost.cluster.Write
+	(*WrittenFile)(nil),      // 12: roost.cluster.WrittenFile
+	(*Metrics)(nil),          // 13: roost.cluster.Metrics
+	(*ResultRef)(nil),        // 14: roost.cluster.ResultRef
+	(*Paths)(nil),            // 15: roost.cluster.Paths
+	(*Fragment)(nil),         // 16: roost.cluster.Fragment
+	(*Input)(nil),            // 17: roost.cluster.Input
+	(*Exchange)(nil),         // 18: roost.cluster.Exchange
+	(*Selection)(nil),        // 19: roost.cluster.Selection
+	(*Output)(nil),           // 20: roost.cluster.Output
+	(*FetchRequest)(nil),     // 21: roost.cluster.FetchRequest
+	(*BytesRequest)(nil),     // 22: roost.cluster.BytesRequest
+	(*File)(nil),             // 23: roost.cluster.File
+	(*Peer)(nil),             // 24: roost.cluster.Peer
+	(*SummaryRequest)(nil),   // 25: roost.cluster.SummaryRequest
+	(*Summary)(nil),          // 26: roost.cluster.Summary
+	(*Versions)(nil),         // 27: roost.cluster.Versions
+	(*Report)(nil),           // 28: roost.cluster.Report
+	(*InputReport)(nil),      // 29: roost.cluster.InputReport
+	(*QueryRef)(nil),         // 30: roost.cluster.QueryRef
+	(*Context)(nil),          // 31: roost.cluster.Context
+	(*TaskRef)(nil),          // 32: roost.cluster.TaskRef
+	(*TableRef)(nil),         // 33: roost.cluster.TableRef
+	(*Scan)(nil),             // 34: roost.cluster.Scan
+	(*Column)(nil),           // 35: roost.cluster.Column
+	(*Layout)(nil),           // 36: roost.cluster.Layout
+	(*Split)(nil),            // 37: roost.cluster.Split
+	(*Delete)(nil),           // 38: roost.cluster.Delete
+	(*Frame)(nil),            // 39: roost.cluster.Frame
+	(*NodeStatus)(nil),       // 40: roost.cluster.NodeStatus
+	nil,                      // 41: roost.cluster.Split.PartitionEntry
 }
 var file_cluster_proto_depIdxs = []int32{
 	4,  // 0: roost.cluster.HeartbeatRequest.applied:type_name -> roost.cluster.Settings
 	4,  // 1: roost.cluster.HeartbeatReply.settings:type_name -> roost.cluster.Settings
 	5,  // 2: roost.cluster.Settings.roots:type_name -> roost.cluster.Root
-	15, // 3: roost.cluster.Task.inputs:type_name -> roost.cluster.Input
-	29, // 4: roost.cluster.Task.context:type_name -> roost.cluster.Context
-	14, // 5: roost.cluster.Task.fragment:type_name -> roost.cluster.Fragment
+	17, // 3: roost.cluster.Task.inputs:type_name -> roost.cluster.Input
+	31, // 4: roost.cluster.Task.context:type_name -> roost.cluster.Context
+	16, // 5: roost.cluster.Task.fragment:type_name -> roost.cluster.Fragment
 	8,  // 6: roost.cluster.Task.first:type_name -> roost.cluster.Task
-	9,  // 7: roost.cluster.Task.write:type_name -> roost.cluster.Write
-	11, // 8: roost.cluster.WrittenFile.columns:type_name -> roost.cluster.Metrics
-	32, // 9: roost.cluster.Input.scan:type_name -> roost.cluster.Scan
-	16, // 10: roost.cluster.Input.exchange:type_name -> roost.cluster.Exchange
-	17, // 11: roost.cluster.Exchange.selection:type_name -> roost.cluster.Selection
-	18, // 12: roost.cluster.Exchange.outputs:type_name -> roost.cluster.Output
-	18, // 13: roost.cluster.FetchRequest.output:type_name -> roost.cluster.Output
-	17, // 14: roost.cluster.FetchRequest.selection:type_name -> roost.cluster.Selection
-	20, // 15: roost.cluster.FetchRequest.bytes:type_name -> roost.cluster.BytesRequest
-	21, // 16: roost.cluster.BytesRequest.file:type_name -> roost.cluster.File
-	21, // 17: roost.cluster.SummaryRequest.file:type_name -> roost.cluster.File
-	22, // 18: roost.cluster.SummaryRequest.peers:type_name -> roost.cluster.Peer
+	11, // 7: roost.cluster.Task.write:type_name -> roost.cluster.Write
+	13, // 8: roost.cluster.WrittenFile.columns:type_name -> roost.cluster.Metrics
+	34, // 9: roost.cluster.Input.scan:type_name -> roost.cluster.Scan
+	18, // 10: roost.cluster.Input.exchange:type_name -> roost.cluster.Exchange
+	19, // 11: roost.cluster.Exchange.selection:type_name -> roost.cluster.Selection
+	20, // 12: roost.cluster.Exchange.outputs:type_name -> roost.cluster.Output
+	20, // 13: roost.cluster.FetchRequest.output:type_name -> roost.cluster.Output
+	19, // 14: roost.cluster.FetchRequest.selection:type_name -> roost.cluster.Selection
+	22, // 15: roost.cluster.FetchRequest.bytes:type_name -> roost.cluster.BytesRequest
+	23, // 16: roost.cluster.BytesRequest.file:type_name -> roost.cluster.File
+	23, // 17: roost.cluster.SummaryRequest.file:type_name -> roost.cluster.File
+	24, // 18: roost.cluster.SummaryRequest.peers:type_name -> roost.cluster.Peer
 	0,  // 19: roost.cluster.SummaryRequest.format:type_name -> roost.cluster.Format
-	27, // 20: roost.cluster.Report.inputs:type_name -> roost.cluster.InputReport
-	10, // 21: roost.cluster.Report.files:type_name -> roost.cluster.WrittenFile
-	33, // 22: roost.cluster.Scan.columns:type_name -> roost.cluster.Column
-	34, // 23: roost.cluster.Scan.layouts:type_name -> roost.cluster.Layout
-	35, // 24: roost.cluster.Scan.splits:type_name -> roost.cluster.Split
-	33, // 25: roost.cluster.Layout.columns:type_name -> roost.cluster.Column
+	29, // 20: roost.cluster.Report.inputs:type_name -> roost.cluster.InputReport
+	12, // 21: roost.cluster.Report.files:type_name -> roost.cluster.WrittenFile
+	35, // 22: roost.cluster.Scan.columns:type_name -> roost.cluster.Column
+	36, // 23: roost.cluster.Scan.layouts:type_name -> roost.cluster.Layout
+	37, // 24: roost.cluster.Scan.splits:type_name -> roost.cluster.Split
+	35, // 25: roost.cluster.Layout.columns:type_name -> roost.cluster.Column
 	0,  // 26: roost.cluster.Layout.format:type_name -> roost.cluster.Format
-	39, // 27: roost.cluster.Split.partition:type_name -> roost.cluster.Split.PartitionEntry
-	36, // 28: roost.cluster.Split.deletes:type_name -> roost.cluster.Delete
-	22, // 29: roost.cluster.Split.peers:type_name -> roost.cluster.Peer
-	21, // 30: roost.cluster.Delete.file:type_name -> roost.cluster.File
+	41, // 27: roost.cluster.Split.partition:type_name -> roost.cluster.Split.PartitionEntry
+	38, // 28: roost.cluster.Split.deletes:type_name -> roost.cluster.Delete
+	24, // 29: roost.cluster.Split.peers:type_name -> roost.cluster.Peer
+	23, // 30: roost.cluster.Delete.file:type_name -> roost.cluster.File
 	2,  // 31: roost.cluster.Coordinator.Heartbeat:input_type -> roost.cluster.HeartbeatRequest
 	6,  // 32: roost.cluster.Coordinator.LogIn:input_type -> roost.cluster.LogInRequest
-	25, // 33: roost.cluster.Coordinator.Outdated:input_type -> roost.cluster.Versions
+	27, // 33: roost.cluster.Coordinator.Outdated:input_type -> roost.cluster.Versions
 	8,  // 34: roost.cluster.Worker.Run:input_type -> roost.cluster.Task
 	8,  // 35: roost.cluster.Worker.Start:input_type -> roost.cluster.Task
-	37, // 36: roost.cluster.Worker.Ingest:input_type -> roost.cluster.Frame
-	28, // 37: roost.cluster.Worker.Release:input_type -> roost.cluster.QueryRef
-	30, // 38: roost.cluster.Worker.Read:input_type -> roost.cluster.TaskRef
-	30, // 39: roost.cluster.Worker.Cancel:input_type -> roost.cluster.TaskRef
-	32, // 40: roost.cluster.Worker.Warm:input_type -> roost.cluster.Scan
-	23, // 41: roost.cluster.Worker.Summarize:input_type -> roost.cluster.SummaryRequest
-	31, // 42: roost.cluster.Worker.Flush:input_type -> roost.cluster.TableRef
-	12, // 43: roost.cluster.Worker.Kept:input_type -> roost.cluster.ResultRef
-	1,  // 44: roost.cluster.Worker.Reading:input_type -> roost.cluster.Empty
-	1,  // 45: roost.cluster.Worker.Status:input_type -> roost.cluster.Empty
-	3,  // 46: roost.cluster.Coordinator.Heartbeat:output_type -> roost.cluster.HeartbeatReply
-	7,  // 47: roost.cluster.Coordinator.LogIn:output_type -> roost.cluster.Identity
-	25, // 48: roost.cluster.Coordinator.Outdated:output_type -> roost.cluster.Versions
-	26, // 49: roost.cluster.Worker.Run:output_type -> roost.cluster.Report
-	26, // 50: roost.cluster.Worker.Start:output_type -> roost.cluster.Report
-	26, // 51: roost.cluster.Worker.Ingest:output_type -> roost.cluster.Report
-	1,  // 52: roost.cluster.Worker.Release:output_type -> roost.cluster.Empty
-	37, // 53: roost.cluster.Worker.Read:output_type -> roost.cluster.Frame
-	1,  // 54: roost.cluster.Worker.Cancel:output_type -> roost.cluster.Empty
-	1,  // 55: roost.cluster.Worker.Warm:output_type -> roost.cluster.Empty
-	24, // 56: roost.cluster.Worker.Summarize:output_type -> roost.cluster.Summary
-	1,  // 57: roost.cluster.Worker.Flush:output_type -> roost.cluster.Empty
-	26, // 58: roost.cluster.Worker.Kept:output_type -> roost.cluster.Report
-	13, // 59: roost.cluster.Worker.Reading:output_type -> roost.cluster.Paths
-	38, // 60: roost.cluster.Worker.Status:output_type -> roost.cluster.NodeStatus
-	46, // [46:61] is the sub-list for method output_type
-	31, // [31:46] is the sub-list for method input_type
+	39, // 36: roost.cluster.Worker.Ingest:input_type -> roost.cluster.Frame
+	30, // 37: roost.cluster.Worker.Release:input_type -> roost.cluster.QueryRef
+	32, // 38: roost.cluster.Worker.Read:input_type -> roost.cluster.TaskRef
+	9,  // 39: roost.cluster.Worker.Watch:input_type -> roost.cluster.WatchRequest
+	32, // 40: roost.cluster.Worker.Cancel:input_type -> roost.cluster.TaskRef
+	34, // 41: roost.cluster.Worker.Warm:input_type -> roost.cluster.Scan
+	25, // 42: roost.cluster.Worker.Summarize:input_type -> roost.cluster.SummaryRequest
+	33, // 43: roost.cluster.Worker.Flush:input_type -> roost.cluster.TableRef
+	14, // 44: roost.cluster.Worker.Kept:input_type -> roost.cluster.ResultRef
+	1,  // 45: roost.cluster.Worker.Reading:input_type -> roost.cluster.Empty
+	1,  // 46: roost.cluster.Worker.Status:input_type -> roost.cluster.Empty
+	3,  // 47: roost.cluster.Coordinator.Heartbeat:output_type -> roost.cluster.HeartbeatReply
+	7,  // 48: roost.cluster.Coordinator.LogIn:output_type -> roost.cluster.Identity
+	27, // 49: roost.cluster.Coordinator.Outdated:output_type -> roost.cluster.Versions
+	28, // 50: roost.cluster.Worker.Run:output_type -> roost.cluster.Report
+	28, // 51: roost.cluster.Worker.Start:output_type -> roost.cluster.Report
+	28, // 52: roost.cluster.Worker.Ingest:output_type -> roost.cluster.Report
+	1,  // 53: roost.cluster.Worker.Release:output_type -> roost.cluster.Empty
+	39, // 54: roost.cluster.Worker.Read:output_type -> roost.cluster.Frame
+	10, // 55: roost.cluster.Worker.Watch:output_type -> roost.cluster.Progress
+	1,  // 56: roost.cluster.Worker.Cancel:output_type -> roost.cluster.Empty
+	1,  // 57: roost.cluster.Worker.Warm:output_type -> roost.cluster.Empty
+	26, // 58: roost.cluster.Worker.Summarize:output_type -> roost.cluster.Summary
+	1,  // 59: roost.cluster.Worker.Flush:output_type -> roost.cluster.Empty
+	28, // 60: roost.cluster.Worker.Kept:output_type -> roost.cluster.Report
+	15, // 61: roost.cluster.Worker.Reading:output_type -> roost.cluster.Paths
+	40, // 62: roost.cluster.Worker.Status:output_type -> roost.cluster.NodeStatus
+	47, // [47:63] is the sub-list for method output_type
+	31, // [31:47] is the sub-list for method input_type
 	31, // [31:31] is the sub-list for extension type_name
 	31, // [31:31] is the sub-list for extension extendee
 	0,  // [0:31] is the sub-list for field type_name
@@ -3554,14 +3683,14 @@ func file_cluster_proto_init() {
 	if File_cluster_proto != nil {
 		return
 	}
-	file_cluster_proto_msgTypes[10].OneofWrappers = []any{}
+	file_cluster_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_proto_rawDesc), len(file_cluster_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   39,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

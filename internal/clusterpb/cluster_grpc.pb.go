@@ -211,6 +211,7 @@ const (
 	Worker_Ingest_FullMethodName    = "/roost.cluster.Worker/Ingest"
 	Worker_Release_FullMethodName   = "/roost.cluster.Worker/Release"
 	Worker_Read_FullMethodName      = "/roost.cluster.Worker/Read"
+	Worker_Watch_FullMethodName     = "/roost.cluster.Worker/Watch"
 	Worker_Cancel_FullMethodName    = "/roost.cluster.Worker/Cancel"
 	Worker_Warm_FullMethodName      = "/roost.cluster.Worker/Warm"
 	Worker_Summarize_FullMethodName = "/roost.cluster.Worker/Summarize"
@@ -238,7 +239,10 @@ type WorkerClient interface {
 	Release(ctx context.Context, in *QueryRef, opts ...grpc.CallOption) (*Empty, error)
 	// Read streams a task's result, for a client that cannot reach the worker.
 	Read(ctx context.Context, in *TaskRef, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Frame], error)
-	// Cancel stops a task and forgets it.
+	// Watch says how far a task has come, and keeps what it holds for its reader. It
+	// fails with the task's own error, or if there is no such task.
+	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (*Progress, error)
+	// Cancel stops a task, ends its streams and forgets it.
 	Cancel(ctx context.Context, in *TaskRef, opts ...grpc.CallOption) (*Empty, error)
 	// Warm returns when the scan's splits are in the column cache.
 	Warm(ctx context.Context, in *Scan, opts ...grpc.CallOption) (*Empty, error)
@@ -332,6 +336,16 @@ func (c *workerClient) Read(ctx context.Context, in *TaskRef, opts ...grpc.CallO
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Worker_ReadClient = grpc.ServerStreamingClient[Frame]
 
+func (c *workerClient) Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (*Progress, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Progress)
+	err := c.cc.Invoke(ctx, Worker_Watch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *workerClient) Cancel(ctx context.Context, in *TaskRef, opts ...grpc.CallOption) (*Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Empty)
@@ -420,7 +434,10 @@ type WorkerServer interface {
 	Release(context.Context, *QueryRef) (*Empty, error)
 	// Read streams a task's result, for a client that cannot reach the worker.
 	Read(*TaskRef, grpc.ServerStreamingServer[Frame]) error
-	// Cancel stops a task and forgets it.
+	// Watch says how far a task has come, and keeps what it holds for its reader. It
+	// fails with the task's own error, or if there is no such task.
+	Watch(context.Context, *WatchRequest) (*Progress, error)
+	// Cancel stops a task, ends its streams and forgets it.
 	Cancel(context.Context, *TaskRef) (*Empty, error)
 	// Warm returns when the scan's splits are in the column cache.
 	Warm(context.Context, *Scan) (*Empty, error)
@@ -457,6 +474,9 @@ func (UnimplementedWorkerServer) Release(context.Context, *QueryRef) (*Empty, er
 }
 func (UnimplementedWorkerServer) Read(*TaskRef, grpc.ServerStreamingServer[Frame]) error {
 	return status.Error(codes.Unimplemented, "method Read not implemented")
+}
+func (UnimplementedWorkerServer) Watch(context.Context, *WatchRequest) (*Progress, error) {
+	return nil, status.Error(codes.Unimplemented, "method Watch not implemented")
 }
 func (UnimplementedWorkerServer) Cancel(context.Context, *TaskRef) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Cancel not implemented")
@@ -564,6 +584,24 @@ func _Worker_Read_Handler(srv interface{}, stream grpc.ServerStream) error {
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Worker_ReadServer = grpc.ServerStreamingServer[Frame]
+
+func _Worker_Watch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(WatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkerServer).Watch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Worker_Watch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkerServer).Watch(ctx, req.(*WatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _Worker_Cancel_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(TaskRef)
@@ -705,6 +743,10 @@ var Worker_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Release",
 			Handler:    _Worker_Release_Handler,
+		},
+		{
+			MethodName: "Watch",
+			Handler:    _Worker_Watch_Handler,
 		},
 		{
 			MethodName: "Cancel",

@@ -31,6 +31,8 @@ type Settings struct {
 	SignedOnly bool
 	// Context is needed by a statement that calls a function for which ReadsContext holds.
 	Context *clusterpb.Context
+	// Meter, if set, shows the statement's progress.
+	Meter *Meter
 
 	// lossless makes batches that only another kernel can read.
 	lossless bool
@@ -43,6 +45,7 @@ type connection struct {
 	ctx          context.Context
 	stopWatching func()
 	patient      bool
+	meter        *Meter
 }
 
 func (k *Kernel) connect(ctx context.Context, s Settings) (*connection, error) {
@@ -74,11 +77,17 @@ func (k *Kernel) connect(ctx context.Context, s Settings) (*connection, error) {
 	if s.Context != nil {
 		setup.WriteString(setContext(s.Context))
 	}
+	if s.Meter != nil {
+		setup.WriteString("SET SESSION enable_progress_bar_print = false; SET SESSION enable_progress_bar = true;")
+	}
 	if setup.Len() > 0 {
 		if err := c.exec(setup.String()); err != nil {
 			c.close()
 			return nil, err
 		}
+	}
+	if c.meter = s.Meter; c.meter != nil {
+		c.meter.attach(c)
 	}
 	return c, nil
 }
@@ -109,7 +118,9 @@ func (c *connection) watch() {
 }
 
 func (c *connection) close() {
-	c.stopWatching()
+	if c.stopWatching(); c.meter != nil {
+		c.meter.detach(c)
+	}
 	duckdb.Disconnect(&c.handle)
 }
 

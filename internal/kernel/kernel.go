@@ -103,7 +103,8 @@ func (o Options) sandbox() string {
 		"errors_as_json = true",
 		"allowed_directories = "+sqltext.Strings(o.Dirs),
 		"allowed_paths = "+sqltext.Strings(o.Files),
-		"allowed_configs = ['TimeZone', 'preserve_insertion_order', 'arrow_lossless_conversion', 'late_materialization_max_rows']",
+		"allowed_configs = ['TimeZone', 'preserve_insertion_order', 'arrow_lossless_conversion', 'late_materialization_max_rows', "+
+			"'enable_progress_bar', 'enable_progress_bar_print']",
 		"enable_external_access = false",
 		"lock_configuration = true",
 	)

@@ -127,10 +127,11 @@ func (n *Node) startCoordinator(ctx context.Context) (err error) {
 	n.cleanup = append(n.cleanup, c.Close)
 
 	s.gate.Settings, s.gate.LogIn, s.gate.Resume = c.Settings, c.LogIn, c.Resume
-	service, err := flightsql.NewCoordinatorService(ctx, c, s.gate, flightsql.Options{Proxy: config.Proxy, Transactions: config.Transactions})
+	service, err := flightsql.NewCoordinatorService(ctx, c, s.gate, flightsql.Options{Proxy: config.Proxy, Transactions: config.Transactions, Log: config.Log})
 	if err != nil {
 		return err
 	}
+	n.cleanup = append(n.cleanup, service.Close)
 	flight.RegisterFlightServiceServer(s.Server, service)
 	cluster.ServeCoordinator(s, c)
 	if err := n.embedWorkers(ctx, c); err != nil {
