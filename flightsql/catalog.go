@@ -1,6 +1,7 @@
 package flightsql
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -77,7 +78,8 @@ var likeToken = regexp.MustCompile(`(?s)\\?.`)
 // schemasFor leaves out a catalog that cannot be reached, so that it does not hide the others from a tool, unless it was asked for.
 func (h *handlers) schemasFor(ctx context.Context, command flightsql.GetDBSchemas) (places []catalog.Place, err error) {
 	matches, wanted := like(command.GetDBSchemaFilterPattern()), command.GetCatalog()
-	for _, name := range h.coordinator.Catalogs() {
+	names, err := h.coordinator.Catalogs(ctx, sessionOf(ctx))
+	for _, name := range names {
 		if wanted != nil && *wanted != name {
 			continue
 		}
@@ -91,15 +93,19 @@ func (h *handlers) schemasFor(ctx context.Context, command flightsql.GetDBSchema
 			}
 		}
 	}
-	return places, nil
+	return places, err
 }
 
 func (h *handlers) GetFlightInfoCatalogs(_ context.Context, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
 	return h.listing(d, schema_ref.Catalogs)
 }
 
-func (h *handlers) DoGetCatalogs(context.Context) (*arrow.Schema, <-chan flight.StreamChunk, error) {
-	return h.rows(schema_ref.Catalogs, slices.Collect(slices.Chunk(h.coordinator.Catalogs(), 1))...)
+func (h *handlers) DoGetCatalogs(ctx context.Context) (*arrow.Schema, <-chan flight.StreamChunk, error) {
+	names, err := h.coordinator.Catalogs(ctx, sessionOf(ctx))
+	if err != nil {
+		return nil, nil, err
+	}
+	return h.rows(schema_ref.Catalogs, slices.Collect(slices.Chunk(names, 1))...)
 }
 
 func (h *handlers) GetFlightInfoSchemas(_ context.Context, _ flightsql.GetDBSchemas, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
@@ -143,33 +149,27 @@ func (h *handlers) DoGetTables(ctx context.Context, command flightsql.GetTables)
 		return nil, nil, err
 	}
 	var rows [][]string
-	matches := like(command.GetTableNameFilterPattern())
+	matches, types := like(command.GetTableNameFilterPattern()), command.GetTableTypes()
+	wanted := func(table coordinator.Listed) bool {
+		return matches(table.Name) && (len(types) == 0 || slices.Contains(types, table.Type))
+	}
 	for _, place := range places {
-		tables, err := h.coordinator.Tables(ctx, sessionOf(ctx), place)
+		tables, err := h.coordinator.DescribeTables(ctx, sessionOf(ctx), place, func(table coordinator.Listed) bool { return command.GetIncludeSchema() && wanted(table) })
 		if err != nil {
 			return nil, nil, err
 		}
 		for _, table := range tables {
-			name := table.Name
-			if types := command.GetTableTypes(); !matches(name) || len(types) > 0 && !slices.Contains(types, table.Type) {
+			if !wanted(table) {
 				continue
 			}
-			row := []string{place.Catalog, place.Schema, name, table.Type}
+			row := []string{place.Catalog, place.Schema, table.Name, table.Type}
 			if command.GetIncludeSchema() {
-				row = append(row, string(flight.SerializeSchema(h.columnsOf(ctx, place, name), h.Alloc)))
+				// An unreadable table has no columns, so that it does not hide the others from a tool. A query on it says what is wrong.
+				schema := tableColumns(place, table.Name, cmp.Or(table.Schema, arrow.NewSchema(nil, nil)), table.SQLTypes)
+				row = append(row, string(flight.SerializeSchema(schema, h.Alloc)))
 			}
 			rows = append(rows, row)
 		}
 	}
 	return h.rows(tablesSchema(command), rows...)
-}
-
-// columnsOf gives an unreadable table no columns, so that it does not hide the
-// others from a tool. A query on it says what is wrong.
-func (h *handlers) columnsOf(ctx context.Context, place catalog.Place, table string) *arrow.Schema {
-	schema, types, err := h.coordinator.TableSchema(ctx, sessionOf(ctx), place, table)
-	if err != nil {
-		return arrow.NewSchema(nil, nil)
-	}
-	return tableColumns(place, table, schema, types)
 }

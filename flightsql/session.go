@@ -56,7 +56,11 @@ func (h *handlers) GetFlightInfoSqlInfo(ctx context.Context, command flightsql.G
 
 func (h *handlers) run(ctx context.Context, request coordinator.Request) (*coordinator.Result, error) {
 	request.Session, request.NoCache = sessionOf(ctx), hasHeader(ctx, "cache-control", "no-cache")
-	return h.coordinator.Execute(ctx, request)
+	result, err := h.coordinator.Execute(ctx, request)
+	if err == nil && result.Session != nil {
+		err = h.gate.sendSession(ctx, *result.Session)
+	}
+	return result, err
 }
 
 func isADBC(ctx context.Context) bool { return strings.Contains(header(ctx, "user-agent"), "ADBC") }
@@ -108,5 +112,5 @@ func (h *handlers) GetSessionOptions(ctx context.Context, _ *flight.GetSessionOp
 func (h *handlers) CloseSession(ctx context.Context, _ *flight.CloseSessionRequest) (*flight.CloseSessionResult, error) {
 	_ = h.coordinator.EndTransaction(ctx, sessionOf(ctx), false) // if the caller has gone, it expires
 	closed := &flight.CloseSessionResult{Status: flight.CloseSessionResultClosed}
-	return closed, h.gate.sendSession(ctx, coordinator.Session{Login: sessionOf(ctx).Login, ID: sessionOf(ctx).ID, Version: sessionOf(ctx).Version + 1})
+	return closed, h.gate.sendSession(ctx, coordinator.Session{Login: sessionOf(ctx).Login, NewStamp: sessionOf(ctx).NewStamp, ID: sessionOf(ctx).ID, Version: sessionOf(ctx).Version + 1})
 }

@@ -1,18 +1,9 @@
 package integration
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
-	"math/big"
-	"net"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/apache/arrow-adbc/go/adbc"
 	adbcflightsql "github.com/apache/arrow-adbc/go/adbc/driver/flightsql"
@@ -29,19 +20,8 @@ var administrator = []string{"ROOST_USER=ada", "ROOST_PASSWORD=" + password}
 
 // selfSigned returns the path of a certificate for loopback, and the variables that serve it.
 func selfSigned(t *testing.T) (certificate string, env []string) {
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	template := &x509.Certificate{
-		SerialNumber: big.NewInt(1), NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
-	}
-	template.Subject.CommonName = "roost"
-	save := func(kind string, der []byte) string {
-		path := filepath.Join(t.TempDir(), "file.pem")
-		check(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
-		return path
-	}
-	certificate = save("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)))
-	return certificate, []string{"ROOST_TLS_CERT=" + certificate, "ROOST_TLS_KEY=" + save("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key)))}
+	own := certify(t, "roost", nil)
+	return own.certificate, own.env()
 }
 
 func TestPasswordOverTLS(t *testing.T) {

@@ -32,7 +32,7 @@ type Grant struct {
 	Object
 }
 
-// A Policy is changed only between Clone and its first use for Rights.
+// A Policy is changed only between Clone and its first use for Rights or RolesOf.
 type Policy struct {
 	Principals  map[string]Principal
 	Memberships map[Membership]bool

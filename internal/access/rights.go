@@ -14,11 +14,7 @@ type Rights struct {
 // Unrestricted returns an administrator's rights.
 func Unrestricted() Rights { return Rights{Administrator: true} }
 
-// Rights returns a principal's. One that does not exist has none.
-func (p *Policy) Rights(name string) Rights {
-	if _, exists := p.Find(name); !exists {
-		return Rights{}
-	}
+func (p *Policy) index() {
 	p.indexed.Do(func() {
 		p.roles, p.reached = p.rolesByMember(), map[Grant]bool{}
 		for g := range p.Grants {
@@ -27,6 +23,20 @@ func (p *Policy) Rights(name string) Rights {
 			}
 		}
 	})
+}
+
+// RolesOf returns those that were granted to a principal itself, in order.
+func (p *Policy) RolesOf(name string) []string {
+	p.index()
+	return slices.Sorted(slices.Values(p.roles[name]))
+}
+
+// Rights returns a principal's. One that does not exist has none.
+func (p *Policy) Rights(name string) Rights {
+	if _, exists := p.Find(name); !exists {
+		return Rights{}
+	}
+	p.index()
 	principals := closure(p.roles, name, Public)
 	return Rights{p, principals, slices.Contains(principals, Administrators)}
 }

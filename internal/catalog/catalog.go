@@ -1,6 +1,7 @@
 // Package catalog maps the names in a query to the tables of the connectors, and pins
 // their snapshots. It asks the connectors anew for each query, so it is never behind
-// them, unless a table allows that by its max_staleness.
+// them, unless a table allows that by its max_staleness. What a user may not read is
+// not found, listed or suggested, exactly as if it did not exist.
 package catalog
 
 import (
@@ -11,10 +12,9 @@ import (
 	"time"
 
 	"github.com/roost-sql/roost/cache"
+	"github.com/roost-sql/roost/internal/access"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
-	"github.com/roost-sql/roost/internal/fault"
-	"github.com/roost-sql/roost/internal/spelling"
 	"github.com/roost-sql/roost/internal/sqltext"
 )
 
@@ -29,6 +29,9 @@ type Place struct{ Catalog, Schema string }
 
 func (p Place) String() string { return p.Catalog + "." + p.Schema }
 
+// Object is the schema as grants name it.
+func (p Place) Object() access.Object { return access.Object{Catalog: p.Catalog, Schema: p.Schema} }
+
 // A Table is a table with the name of its catalog, at some moment.
 type Table struct {
 	Catalog string
@@ -40,6 +43,11 @@ type Table struct {
 func (t Table) Path() []string { return []string{t.Catalog, t.Schema(), t.Name()} }
 
 func (t Table) String() string { return t.Catalog + "." + t.Schema() + "." + t.Name() }
+
+// Object is the table as grants name it.
+func (t Table) Object() access.Object {
+	return access.Object{Catalog: t.Catalog, Schema: t.Schema(), Table: t.Name()}
+}
 
 // A Key is the same for tables that have the same rows.
 type Key struct {
@@ -89,17 +97,9 @@ func (c *Catalogs) Close() {
 	}
 }
 
-// Names returns those of the catalogs, in order.
-func (c *Catalogs) Names() []string { return slices.Sorted(maps.Keys(c.byName)) }
-
-// Named returns a catalog's own spelling of its name.
-func (c *Catalogs) Named(name string) (string, error) {
-	for known := range c.byName {
-		if sqltext.Fold(known) == sqltext.Fold(name) {
-			return known, nil
-		}
-	}
-	return "", fault.User.Errorf("catalog %q not found%s", name, spelling.Hint(name, c.Names()))
+// Has reports whether there is a catalog of this name, whoever may know of it.
+func (c *Catalogs) Has(name string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(c.byName)), func(known string) bool { return sqltext.Fold(known) == sqltext.Fold(name) })
 }
 
 // Snapshot pins a table, or returns the last snapshot if the table allows one of that age.

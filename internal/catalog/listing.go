@@ -3,14 +3,63 @@ package catalog
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/fault"
+	"github.com/roost-sql/roost/internal/spelling"
+	"github.com/roost-sql/roost/internal/sqltext"
 )
+
+// Names returns those of the catalogs, in order.
+func (l *Lookup) Names() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.byName)), func(name string) bool { return !l.sees(Place{Catalog: name}) })
+}
+
+// sees is always true of where a session starts.
+func (l *Lookup) sees(place Place) bool {
+	return place.Catalog == Default && (place.Schema == "" || place.Schema == DefaultSchema) || l.Rights.Sees(place.Object())
+}
+
+// Named returns a catalog's own spelling of its name.
+func (l *Lookup) Named(name string) (string, error) {
+	for known := range l.byName {
+		if sqltext.Fold(known) == sqltext.Fold(name) && l.sees(Place{Catalog: known}) {
+			return known, nil
+		}
+	}
+	return "", fault.User.Errorf("catalog %q not found%s", name, l.hint(name, l.Names()))
+}
+
+// hint is the same whether a name is missing or hidden.
+func (l *Lookup) hint(name string, known []string) string {
+	if l.Rights.Administrator {
+		return spelling.Hint(name, known)
+	}
+	return ", or not granted" + spelling.Hint(name, known)
+}
+
+// once asks a connector only the first time, and returns a copy of what the rights cover.
+func once[K comparable, V any](known map[K][]V, key K, list func(K) ([]V, error), covered func(V) bool) ([]V, error) {
+	all, listed := known[key]
+	if !listed {
+		var err error
+		if all, err = list(key); err != nil {
+			return nil, err
+		}
+		known[key] = all
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(item V) bool { return !covered(item) }), nil
+}
 
 // Schemas lists a catalog that Names or Named returned, in order.
 func (l *Lookup) Schemas(catalog string) ([]string, error) {
+	return once(l.schemas, catalog, l.allSchemas, func(schema string) bool { return l.sees(Place{catalog, schema}) })
+}
+
+func (l *Lookup) allSchemas(catalog string) ([]string, error) {
 	names, err := l.byName[catalog].Schemas(l.ctx)
 	if err == nil && catalog == Default {
 		var own []string
@@ -33,6 +82,12 @@ func (l *Lookup) IsSource(schema string) bool {
 
 // Tables lists a schema that Schemas returned, in order of name.
 func (l *Lookup) Tables(place Place) ([]Table, error) {
+	return once(l.listed, place, l.allTables, l.reads)
+}
+
+func (l *Lookup) reads(table Table) bool { return l.Rights.Reads(table.Object()) }
+
+func (l *Lookup) allTables(place Place) ([]Table, error) {
 	found, err := l.byName[place.Catalog].Tables(l.ctx, place.Schema)
 	if err == nil && place.Catalog == Default {
 		var own []connector.Table

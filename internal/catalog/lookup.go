@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/roost-sql/roost/internal/access"
 	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/fault"
-	"github.com/roost-sql/roost/internal/spelling"
 	"github.com/roost-sql/roost/internal/sqltext"
 	"github.com/roost-sql/roost/internal/storage"
 )
@@ -19,6 +19,8 @@ import (
 // twice. It is for one goroutine, and must be closed.
 type Lookup struct {
 	*Catalogs
+	// Rights decide what it finds.
+	Rights  access.Rights
 	ctx     context.Context
 	stop    context.CancelFunc
 	running *sync.WaitGroup
@@ -49,8 +51,8 @@ type pin struct {
 }
 
 // Lookup starts resolving names for a session.
-func (c *Catalogs) Lookup(ctx context.Context, current Place, own Own) *Lookup {
-	l := &Lookup{Catalogs: c, current: current, own: own, running: &sync.WaitGroup{}, schemas: map[string][]string{}, listed: map[Place][]Table{}, pins: map[Key]pin{}}
+func (c *Catalogs) Lookup(ctx context.Context, current Place, own Own, rights access.Rights) *Lookup {
+	l := &Lookup{Catalogs: c, Rights: rights, current: current, own: own, running: &sync.WaitGroup{}, schemas: map[string][]string{}, listed: map[Place][]Table{}, pins: map[Key]pin{}}
 	l.ctx, l.stop = context.WithCancel(ctx)
 	return l
 }
@@ -59,6 +61,13 @@ func (c *Catalogs) Lookup(ctx context.Context, current Place, own Own) *Lookup {
 func (l *Lookup) In(current Place) *Lookup {
 	other := *l
 	other.current = current
+	return &other
+}
+
+// As returns the same lookup with other rights, such as those of a view's owner.
+func (l *Lookup) As(rights access.Rights) *Lookup {
+	other := *l
+	other.Rights = rights
 	return &other
 }
 
@@ -100,17 +109,14 @@ func (l *Lookup) Schema(path ...string) (Place, error) {
 	if err != nil {
 		return place, err
 	}
-	names, listed := l.schemas[place.Catalog]
-	if !listed {
-		if names, err = l.Schemas(place.Catalog); err != nil {
-			return place, err
-		}
-		l.schemas[place.Catalog] = names
+	names, err := l.Schemas(place.Catalog)
+	if err != nil {
+		return place, err
 	}
 	matches := matching(names, place.Schema, func(name string) string { return name })
 	switch len(matches) {
 	case 0:
-		return place, fault.User.Errorf("schema %q %w in %s%s", place.Schema, ErrNotFound, place.Catalog, spelling.Hint(place.Schema, names))
+		return place, fault.User.Errorf("schema %q %w in %s%s", place.Schema, ErrNotFound, place.Catalog, l.hint(place.Schema, names))
 	case 1:
 		return Place{place.Catalog, matches[0]}, nil
 	}
@@ -134,6 +140,31 @@ func (l *Lookup) spelling(path []string) spelled { return spelled{l.current, sql
 
 // Table resolves a table's name.
 func (l *Lookup) Table(path []string) (Table, error) {
+	table, err := l.resolve(path)
+	if l.Rights.Administrator || err == nil && l.reads(table) {
+		return table, err
+	}
+	// What is said of a name that leads nowhere must not depend on what is hidden.
+	place, placeErr := l.Schema(path[:len(path)-1]...)
+	if placeErr != nil {
+		return Table{}, placeErr
+	}
+	name := path[len(path)-1]
+	if tables, listErr := l.Tables(place); err == nil || listErr == nil && matching(tables, name, Table.Name) == nil {
+		err = l.notFound(place, name, tables)
+	}
+	return Table{}, err
+}
+
+func (l *Lookup) notFound(place Place, name string, tables []Table) error {
+	names := make([]string, len(tables))
+	for i, table := range tables {
+		names[i] = table.Name()
+	}
+	return fault.User.Errorf("table %q %w in %s%s", name, ErrNotFound, place, l.hint(name, names))
+}
+
+func (l *Lookup) resolve(path []string) (Table, error) {
 	now, key := time.Now(), l.spelling(path)
 	if table, ok := l.presumed[key]; ok {
 		return table, nil
@@ -167,20 +198,13 @@ func (l *Lookup) find(place Place, name string) (_ Table, err error) {
 	if place, err = l.Schema(place.Catalog, place.Schema); err != nil {
 		return Table{}, err
 	}
-	tables, listed := l.listed[place]
-	if !listed {
-		if tables, err = l.Tables(place); err != nil {
-			return Table{}, err
-		}
-		l.listed[place] = tables
+	tables, err := l.Tables(place)
+	if err != nil {
+		return Table{}, err
 	}
 	switch matches := matching(tables, name, Table.Name); len(matches) {
 	case 0:
-		names := make([]string, len(tables))
-		for i, table := range tables {
-			names[i] = table.Name()
-		}
-		return Table{}, fault.User.Errorf("table %q %w in %s%s", name, ErrNotFound, place, spelling.Hint(name, names))
+		return Table{}, l.notFound(place, name, tables)
 	case 1:
 		return matches[0], nil
 	default:

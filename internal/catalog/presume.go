@@ -21,7 +21,7 @@ func (l *Lookup) Presume(ctx context.Context, paths [][]string) (hasty *Lookup, 
 	var presumed []presumption
 	for _, path := range paths {
 		last, known := l.found.Get(l.spelling(path))
-		if !known || !storage.Remote(last.value.Location()) || last.value.Options().MaxStaleness > 0 {
+		if !known || !l.reads(last.value) || !storage.Remote(last.value.Location()) || last.value.Options().MaxStaleness > 0 {
 			continue
 		}
 		if snapshot := l.Latest(last.value.Location()); snapshot != nil {
@@ -31,7 +31,7 @@ func (l *Lookup) Presume(ctx context.Context, paths [][]string) (hasty *Lookup, 
 	if presumed == nil {
 		return nil, nil
 	}
-	hasty = l.Lookup(ctx, l.current, l.own)
+	hasty = l.Lookup(ctx, l.current, l.own, l.Rights)
 	hasty.presumed = map[spelled]Table{}
 	for _, p := range presumed {
 		hasty.presumed[l.spelling(p.path)] = p.table

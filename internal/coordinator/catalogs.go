@@ -121,7 +121,7 @@ func (c *Coordinator) openCatalogs(ctx context.Context, roots map[string]*cluste
 		return err
 	}
 	for name, config := range lake.Icebergs {
-		if _, notTaken := c.catalogs.Named(name); notTaken == nil || name == "" || strings.Contains(name, ".") {
+		if c.catalogs.Has(name) || name == "" || strings.Contains(name, ".") {
 			return fault.User.Errorf("catalogs: the name %q is taken, empty or has a dot", name)
 		}
 		opened, err := icebergs.Catalog(name, config, configured[name])

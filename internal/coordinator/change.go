@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -26,6 +27,8 @@ type writer struct {
 	returned *Result
 	// touched are the tables that may be worth compacting afterwards.
 	touched [][]string
+	// newStamp is as in Session.
+	newStamp string
 	// barred says that it holds a barrier.
 	barred bool
 }
@@ -93,7 +96,7 @@ func (c *Coordinator) passBarriers(ctx context.Context, tables [][]string) error
 }
 
 func (w *writer) attempt(do func(*writer) error, within *transaction) (err error) {
-	w.look()
+	err = w.look()
 	kept := false
 	defer func() {
 		if w.call.lookup.Close(); err != nil {
@@ -106,7 +109,10 @@ func (w *writer) attempt(do func(*writer) error, within *transaction) (err error
 			w.txn.End()
 		}
 	}()
-	if err = do(w); err == nil && within == nil && !w.barred {
+	if err == nil {
+		err = do(w)
+	}
+	if err == nil && within == nil && !w.barred {
 		err = w.passBarriers(w.ctx, w.touched)
 	}
 	if err != nil {
@@ -124,25 +130,33 @@ func (w *writer) attempt(do func(*writer) error, within *transaction) (err error
 }
 
 // look lets the next query see what the statement has done so far.
-func (w *writer) look() {
+func (w *writer) look() error {
 	if w.call.lookup != nil {
 		w.call.lookup.Close()
 	}
-	w.call.see(w.ctx, w.catalogs, w.txn)
+	return w.see(w.ctx, &w.call, w.txn)
 }
 
 func (c *Coordinator) executeWrite(ctx context.Context, request Request, call invocation) (*Result, error) {
-	if control, ok := call.write.(*sqlwrite.Control); ok {
-		return &Result{Update: true}, c.control(ctx, call.session, control.Verb)
-	} else if vacuum, ok := call.write.(*sqlwrite.Vacuum); ok {
-		return c.vacuum(ctx, call, vacuum)
+	switch s := call.write.(type) {
+	case *sqlwrite.Control:
+		return &Result{Update: true}, c.control(ctx, call.session, s.Verb)
+	case *sqlwrite.Vacuum:
+		return c.vacuum(ctx, call, s)
+	case *sqlwrite.Use, *sqlwrite.Set:
+		session, err := c.changeSession(ctx, request.Session, s)
+		return &Result{Update: true, Session: &session}, err
 	}
-	how := change{lock: call.write.Target(), do: func(w *writer) error { return w.run(call.write) }}
+	how := change{lock: call.write.Target(), do: func(w *writer) error {
+		if err := w.permit(call.write); err != nil {
+			return err
+		} else if request.Batch != nil {
+			return w.runBatch(call.write, request.Batch)
+		}
+		return w.run(call.write)
+	}}
 	if _, adds := call.write.(*sqlwrite.Insert); adds {
 		how.lock = nil
-	}
-	if request.Batch != nil {
-		how.do = func(w *writer) error { return w.runBatch(call.write, request.Batch) }
 	}
 	w, err := c.change(ctx, call, how)
 	if err != nil {
@@ -151,7 +165,12 @@ func (c *Coordinator) executeWrite(ctx context.Context, request Request, call in
 		return w.returned, nil
 	}
 	c.abandon(w.returned)
-	return &Result{Update: true, Count: w.count}, nil
+	result := &Result{Update: true, Count: w.count}
+	if session := request.Session; w.newStamp != "" && session.ID != "" {
+		session.NewStamp, session.Version = w.newStamp, session.Version+1
+		result.Session = &session
+	}
+	return result, nil
 }
 
 func (w *writer) run(s sqlwrite.Statement) error {
@@ -174,6 +193,10 @@ func (w *writer) run(s sqlwrite.Statement) error {
 		return w.rename(s)
 	case *sqlwrite.Alter:
 		return w.alter(s)
+	case *sqlwrite.Principal:
+		return w.changePrincipal(s)
+	case *sqlwrite.Grant:
+		return w.grant(s)
 	case *sqlwrite.Refresh:
 		return w.refresh(s.Path)
 	}
@@ -200,11 +223,15 @@ func (w *writer) relation(path []string) (*warehouse.Relation, error) {
 	if r, err := w.txn.Relation(place.Schema, path[len(path)-1]); r != nil || err != nil {
 		return r, err
 	}
-	table, err := w.call.lookup.Table(path)
-	if err != nil {
+	// A source's table that is hidden from the user must not be taken for a free name.
+	object, err := w.objectAt(place, path[len(path)-1])
+	if errors.Is(err, catalog.ErrNotFound) {
+		_, err = w.call.lookup.Table(path) // for a hint that tells of no other
+		return nil, cmp.Or(err, fault.Conflict.Errorf("%s has just appeared; run the statement again", object))
+	} else if err != nil {
 		return nil, err
 	}
-	return nil, fault.User.Errorf("%s is %w, and Roost never changes a source; copy it with CREATE TABLE ... AS", table, errSource)
+	return nil, fault.User.Errorf("%s is %w, and Roost never changes a source; copy it with CREATE TABLE ... AS", object, errSource)
 }
 
 var errSource = errors.New("a table of a source")
@@ -222,12 +249,12 @@ func (w *writer) table(path []string) (target, error) {
 	} else if r.Kind() != warehouse.Managed {
 		return target{}, wrongKind(r, "table that Roost manages")
 	}
-	return w.open(r)
+	return open(w.ctx, r)
 }
 
-func (w *writer) open(r *warehouse.Relation) (t target, err error) {
-	if t.Table, err = r.Open(w.ctx); err == nil {
-		t.columns, err = t.Columns(w.ctx)
+func open(ctx context.Context, r *warehouse.Relation) (t target, err error) {
+	if t.Table, err = r.Open(ctx); err == nil {
+		t.columns, err = t.Columns(ctx)
 	}
 	return t, err
 }

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 	"reflect"
@@ -9,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/roost-sql/roost/internal/access"
 	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/fault"
@@ -30,9 +32,10 @@ func (w *writer) schemaAt(path []string) (string, error) {
 }
 
 func (w *writer) createSchema(s *sqlwrite.CreateSchema) error {
+	// One who may create a schema has a privilege on the catalog, and so sees all that there are.
 	switch name, err := w.schemaAt(s.Path); {
 	case errors.Is(err, catalog.ErrNotFound):
-		if _, notCatalog := w.catalogs.Named(name); notCatalog == nil || slices.Contains(reservedSchemas, strings.ToLower(name)) {
+		if w.catalogs.Has(name) || slices.Contains(reservedSchemas, strings.ToLower(name)) {
 			return fault.User.Errorf("the name %q is reserved", name)
 		}
 		w.txn.CreateSchema(name)
@@ -44,7 +47,7 @@ func (w *writer) createSchema(s *sqlwrite.CreateSchema) error {
 	}
 }
 
-var reservedSchemas = []string{"system", "information_schema"}
+var reservedSchemas = []string{"system", informationSchema}
 
 func (w *writer) dropSchema(s *sqlwrite.Drop) error {
 	name, err := w.schemaAt(s.Path)
@@ -58,13 +61,13 @@ func (w *writer) dropSchema(s *sqlwrite.Drop) error {
 	}
 	relations, err := w.txn.Relations(name, "")
 	if len(relations) > 0 && !s.Cascade {
-		return fault.User.Errorf("the schema %s holds %s; drop what is in it first, or add CASCADE", name, relations[0].Name())
+		return fault.User.Errorf("the schema %s holds tables or views; drop them first, or add CASCADE", name)
 	}
 	for _, r := range relations {
 		w.txn.Drop(r)
 	}
 	w.txn.DropSchema(name)
-	return err
+	return cmp.Or(err, w.forgetGrants(objectOf(name, "")))
 }
 
 // kindOfRelation is what DROP and ALTER call it.
@@ -94,7 +97,7 @@ func (w *writer) claim(path []string, kind warehouse.Kind, ifTaken sqlwrite.IfTa
 	}
 	switch r, err := w.relation(path); {
 	case errors.Is(err, catalog.ErrNotFound):
-		return true, nil
+		return true, w.adopt(path, nil)
 	case ifTaken == sqlwrite.Skip && (err == nil || errors.Is(err, errSource)):
 		return false, nil
 	case errors.Is(err, errSource):
@@ -107,7 +110,7 @@ func (w *writer) claim(path []string, kind warehouse.Kind, ifTaken sqlwrite.IfTa
 		return false, wrongKind(r, kind)
 	default:
 		w.txn.Drop(r)
-		return true, nil
+		return true, w.adopt(path, r)
 	}
 }
 
@@ -155,6 +158,7 @@ func uniquelyNamed(q *sqltree.Query, names []string) *sqltree.Query {
 func (w *writer) createView(s *sqlwrite.CreateView) error {
 	definition := &warehouse.Definition{
 		Kind: warehouse.View, SQL: s.SQL, Catalog: w.call.session.Catalog, Schema: w.call.session.Schema, Columns: s.Names, Options: s.Options,
+		Owner: w.call.owner,
 	}
 	if s.Materialized {
 		definition.Kind = warehouse.Materialized
@@ -173,11 +177,11 @@ func (w *writer) createView(s *sqlwrite.CreateView) error {
 
 func (w *writer) define(path []string, definition *warehouse.Definition) error {
 	place, err := w.place(path)
-	if err == nil {
-		w.txn.Define(place.Schema, path[len(path)-1], definition)
-		w.look()
+	if err != nil {
+		return err
 	}
-	return err
+	w.txn.Define(place.Schema, path[len(path)-1], definition)
+	return w.look()
 }
 
 func (w *writer) createExternal(s *sqlwrite.CreateExternal) error {
@@ -228,10 +232,11 @@ func (w *writer) drop(s *sqlwrite.Drop) error {
 		return w.dropSchema(s)
 	}
 	r, err := w.existing(s.Path, s.Kind, s.IfExists)
-	if r != nil {
-		w.txn.Drop(r)
+	if r == nil {
+		return err
 	}
-	return err
+	w.txn.Drop(r)
+	return w.forgetGrants(objectOf(r.Schema(), r.Name()))
 }
 
 func (w *writer) rename(s *sqlwrite.Rename) error {
@@ -245,5 +250,8 @@ func (w *writer) rename(s *sqlwrite.Rename) error {
 		}
 	}
 	w.txn.Rename(r, r.Schema(), s.To)
-	return nil
+	return w.txn.EditPolicy(func(p *access.Policy) error {
+		p.Move(objectOf(r.Schema(), r.Name()), objectOf(r.Schema(), s.To))
+		return nil
+	})
 }

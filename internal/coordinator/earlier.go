@@ -23,10 +23,11 @@ import (
 
 // An earlier query is one whose result may be cached, and may contain that of another.
 type earlier struct {
-	etag, text string
-	tree       *sqltree.Query
-	tables     []rewrite.Table
-	bound      *binding
+	// text is shown to no other user.
+	etag, text, user string
+	tree             *sqltree.Query
+	tables           []rewrite.Table
+	bound            *binding
 	// described sets stored, which stays nil if the result is of no such use, and the query for the types of its frames.
 	described sync.Once
 	stored    *rewrite.Stored
@@ -54,7 +55,7 @@ func (c *Coordinator) remember(q *query, bound *binding, call invocation, text S
 	if key == "" || call.resultKey == "" {
 		return
 	}
-	e := &earlier{etag: call.resultKey, text: text.Text, tree: q.Query, tables: q.rewriteTables(), bound: bound}
+	e := &earlier{etag: call.resultKey, text: text.Text, user: call.session.User, tree: q.Query, tables: q.rewriteTables(), bound: bound}
 	if text.Substrait {
 		e.text = "a Substrait plan"
 	}
@@ -120,7 +121,10 @@ func (c *Coordinator) fromEarlier(ctx context.Context, q *query, bound *binding,
 			continue
 		}
 		input := stage.Input{Result: &clusterpb.Exchange{Prototype: e.prototype, Outputs: parts, Schema: e.bound.schemaBytes}}
-		best, use, least = planner.OnResult(sql, input, q.Ordered()), fmt.Sprintf("the cached result of %.200s", strings.Join(strings.Fields(e.text), " ")), bytes
+		best, use, least = planner.OnResult(sql, input, q.Ordered()), "the cached result of another user's query", bytes
+		if e.user == call.session.User {
+			use = fmt.Sprintf("the cached result of %.200s", strings.Join(strings.Fields(e.text), " "))
+		}
 	}
 	return best, use
 }

@@ -39,6 +39,9 @@ type Request struct {
 	NoCache bool
 	// KnownETags are those of the results that the client has.
 	KnownETags []string
+
+	// dropsRows lets ForEffect run a query, for the errors that it may meet.
+	dropsRows bool
 }
 
 // A Result is a query that has begun. Its rows are those of all its endpoints.
@@ -46,6 +49,8 @@ type Result struct {
 	// Update is set, and nothing else but Count, for a statement that changed things and has no RETURNING.
 	Update bool
 	Count  int64
+	// Session, if set, is the caller's from now on, with Update or without.
+	Session *Session
 
 	QueryID string
 	// ETag is the same for two results only if they are. With NotModified the
@@ -69,9 +74,21 @@ type Endpoint struct {
 
 // Execute starts a statement. A command, and all but the last stage of a query, have finished when it returns.
 func (c *Coordinator) Execute(ctx context.Context, request Request) (*Result, error) {
+	result, err := c.executeOne(ctx, request)
+	if err == nil && result.Session != nil {
+		if err = c.sessions.save(ctx, *result.Session); err != nil {
+			c.abandon(result)
+		}
+	}
+	return result, err
+}
+
+func (c *Coordinator) executeOne(ctx context.Context, request Request) (*Result, error) {
 	s, err := c.parse(ctx, request.Statement)
 	if err != nil {
 		return nil, err
+	} else if s.script != nil {
+		return c.executeScript(ctx, request, s.script)
 	}
 	call := invocation{statement: s, session: request.Session.WithDefaults(), oneEndpoint: request.OneEndpoint, reuse: !request.NoCache, began: time.Now()}
 	if request.Batch == nil {
@@ -84,7 +101,7 @@ func (c *Coordinator) Execute(ctx context.Context, request Request) (*Result, er
 	} else if s.write != nil {
 		return c.executeWrite(ctx, request, call)
 	}
-	if s.command == nil && request.ForEffect {
+	if s.command == nil && request.ForEffect && !request.dropsRows {
 		return nil, fault.User.Errorf("this statement is a query, so it must be run as one and not as an update")
 	}
 	// A file that changed before any row left costs only another attempt, on a new listing.
@@ -112,17 +129,22 @@ func (c *Coordinator) read(ctx context.Context, call invocation, do func(invocat
 	txn := c.warehouse.Begin(ctx, within.txn())
 	release()
 	defer txn.End()
-	call.see(ctx, c.catalogs, txn)
+	err = c.see(ctx, &call, txn)
 	defer func() {
 		if call.lookup.Close(); fault.ClassOf(err) == fault.Conflict {
 			call.lookup.DoubtAll()
 		}
 	}()
+	if err != nil {
+		return err
+	}
 	return do(call)
 }
 
 func (c *Coordinator) attempt(ctx context.Context, request Request, call invocation) (*Result, error) {
-	if call.command == nil {
+	if call.command == nil && request.ForEffect {
+		return &Result{Update: true}, c.dryRun(ctx, call.query, call)
+	} else if call.command == nil {
 		return c.answerAhead(ctx, request, call)
 	}
 	rows, err := call.command.run(c, ctx, call)
@@ -130,7 +152,11 @@ func (c *Coordinator) attempt(ctx context.Context, request Request, call invocat
 		return &Result{Update: true}, err
 	}
 	call.began = time.Now() // the work is done, whatever it took
-	return c.start(ctx, fixed(sqltree.Rows(call.command.columns, rows)), call)
+	tree := sqltree.Rows(call.command.columns, rows)
+	if call.filter != nil {
+		tree = &sqltree.Query{Body: &sqltree.Select{Items: []sqltree.Item{{Expr: &sqltree.Star{}}}, From: &sqltree.Derived{Query: tree}, Where: call.filter}}
+	}
+	return c.start(ctx, fixed(tree), call)
 }
 
 // answerAhead starts a query on its tables' last snapshots while their stores are asked
@@ -173,17 +199,33 @@ func (c *Coordinator) abandon(result *Result) {
 	}
 }
 
-// see gives the invocation a new lookup, which its caller must close.
-func (call *invocation) see(ctx context.Context, catalogs *catalog.Catalogs, txn *warehouse.Txn) {
-	call.txn, call.views = txn, map[viewKey]*query{}
-	call.lookup = catalogs.Lookup(ctx, catalog.Place{Catalog: call.session.Catalog, Schema: call.session.Schema}, txn)
+// see gives the invocation a new lookup, which its caller must close. After an error that finds nothing.
+func (c *Coordinator) see(ctx context.Context, call *invocation, txn *warehouse.Txn) error {
+	call.txn, call.views, call.owner = txn, map[viewKey]*query{}, c.ownerOf(call.session)
+	rights, err := rightsOf(txn, call.owner)
+	call.lookup = c.catalogs.Lookup(ctx, catalog.Place{Catalog: call.session.Catalog, Schema: call.session.Schema}, txn, rights)
+	return err
+}
+
+// text returns the value of a string, or of a parameter that is one.
+func (call invocation) text(e sqltree.Expr) (value string, ok bool) {
+	if parameter, isParameter := e.(*sqltree.Parameter); isParameter {
+		e = call.values[parameter.Name]
+	}
+	literal, ok := e.(*sqltree.Literal)
+	if !ok || literal.Kind != sqltree.StringLiteral {
+		return "", false
+	}
+	return literal.Text, true
 }
 
 // An invocation is one run of a statement.
 type invocation struct {
 	*statement
-	session     Session
+	session Session
+	// lookup has the rights of owner, which are the session's except within a view.
 	lookup      *catalog.Lookup
+	owner       string
 	values      map[string]sqltree.Expr
 	oneEndpoint bool
 	txn         *warehouse.Txn

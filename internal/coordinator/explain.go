@@ -31,6 +31,9 @@ func rowsOfLines(lines []string) [][]sqltree.Expr {
 // planShown plans a query as it would run if its own result were not cached, and names the stored rows that it reads.
 func (c *Coordinator) planShown(ctx context.Context, call invocation) (plan *planner.Plan, work scheduler.Query, uses []string, err error) {
 	q, bound, err := c.bindWith(ctx, call.query, call)
+	if err == nil {
+		err = call.checkTransparent(q)
+	}
 	if err != nil {
 		return nil, work, nil, err
 	}

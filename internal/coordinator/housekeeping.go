@@ -27,8 +27,8 @@ type housekeeper struct {
 	running sync.WaitGroup
 }
 
-// housekeepingUser is whom workers queue compactions for.
-const housekeepingUser = "housekeeping"
+// housekeeping is whom workers queue compactions for. No user has its stamp.
+var housekeeping = Login{User: "housekeeping", Stamp: "internal"}
 
 func (h *housekeeper) consider(paths [][]string) {
 	for _, path := range paths {
@@ -101,7 +101,7 @@ func (c *Coordinator) logChore(ctx context.Context, message string, err error) {
 }
 
 func (c *Coordinator) tidy(ctx context.Context, path []string) error {
-	call := invocation{statement: &statement{}, session: Session{Login: Login{User: housekeepingUser}}.WithDefaults(), began: time.Now()}
+	call := invocation{statement: &statement{}, session: Session{Login: housekeeping}.WithDefaults(), began: time.Now()}
 	_, err := c.change(ctx, call, change{lock: path, once: true, do: func(w *writer) error {
 		if c.warehouse.Contested(path[1], path[2]) {
 			return nil
@@ -162,7 +162,7 @@ func (w *writer) compact(path []string, unasked bool) error {
 	} else if r.Kind() != warehouse.Managed && r.Kind() != warehouse.Materialized {
 		return wrongKind(r, "table that Roost manages")
 	}
-	t, err := w.open(r)
+	t, err := open(w.ctx, r)
 	if err != nil {
 		return err
 	}
@@ -202,7 +202,7 @@ func (c *Coordinator) vacuum(ctx context.Context, call invocation, s *sqlwrite.V
 	}
 	sweep := warehouse.Sweep{Retention: *cmp.Or(s.Retain, &c.options.Retention), Reading: c.scheduler.Reading}
 	_, err := c.change(ctx, call, change{do: func(w *writer) (err error) {
-		if s.Path != nil {
+		if err = w.permit(s); err == nil && s.Path != nil {
 			sweep.Only, err = w.relation(s.Path)
 		}
 		return err

@@ -86,7 +86,14 @@ func (w *writer) destination(path []string, in Ingest) (t target, creates bool, 
 		return t, false, err
 	}
 	t, err = w.table(path)
-	switch missing := errors.Is(err, catalog.ErrNotFound); {
+	missing := errors.Is(err, catalog.ErrNotFound)
+	var intent sqlwrite.Statement = &sqlwrite.Insert{Named: sqlwrite.Named{Path: path}}
+	if missing && in.Creates || in.Replaces || in.Fails {
+		intent = &sqlwrite.CreateTable{Named: sqlwrite.Named{Path: path}, IfTaken: map[bool]sqlwrite.IfTaken{true: sqlwrite.Replace}[in.Replaces]}
+	}
+	switch denied := w.permit(intent); {
+	case denied != nil:
+		return target{}, false, denied
 	case missing && !in.Creates:
 		return t, false, fault.NotFound.Errorf("%w", err)
 	case err == nil && in.Fails:
@@ -143,6 +150,9 @@ func (w *writer) deliver(path []string, in Ingest, d delivery) error {
 	case creates && d.isNew:
 		place, err := w.place(path)
 		if err != nil {
+			return err
+		}
+		if err := w.adopt(path, t.relation()); err != nil {
 			return err
 		}
 		w.txn.Name(d.Table, place.Schema, in.Table, nil)

@@ -88,15 +88,15 @@ func (c *Coordinator) vouchedFor(ctx context.Context, user string) (*clusterpb.I
 }
 
 // confirm checks that a user who logged in earlier has not been dropped since, or given another password.
-func (c *Coordinator) confirm(ctx context.Context, login Login) error {
-	if !c.settings.PasswordRequired || c.isAdministrator(login.User) {
+func (c *Coordinator) confirm(ctx context.Context, session Session) error {
+	if !c.settings.PasswordRequired || c.isAdministrator(session.User) {
 		return nil
 	}
 	policy, err := c.warehouse.Policy(ctx)
 	if err != nil {
 		return err
 	}
-	if principal, exists := policy.Principals[login.User]; !exists || principal.IsRole || principal.Stamp != login.Stamp {
+	if principal, exists := policy.Principals[session.User]; !exists || principal.IsRole || principal.Stamp != session.Stamp && principal.Stamp != session.NewStamp {
 		return fault.Unauthenticated.Errorf("the token has ended, because its user was dropped or given another password; log in again")
 	}
 	return nil

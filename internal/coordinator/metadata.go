@@ -10,13 +10,20 @@ import (
 	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqltree"
+	"github.com/roost-sql/roost/internal/warehouse"
 )
-
-// Catalogs lists the catalogs.
-func (c *Coordinator) Catalogs() []string { return c.catalogs.Names() }
 
 func (c *Coordinator) browse(ctx context.Context, session Session, do func(invocation) error) error {
 	return c.read(ctx, invocation{statement: &statement{}, session: session.WithDefaults()}, do)
+}
+
+// Catalogs lists those that the user may know of. So do the other listings.
+func (c *Coordinator) Catalogs(ctx context.Context, session Session) (names []string, err error) {
+	err = c.browse(ctx, session, func(call invocation) error {
+		names = call.lookup.Names()
+		return nil
+	})
+	return names, err
 }
 
 // Schemas lists those of a catalog that Catalogs returned.
@@ -29,42 +36,84 @@ func (c *Coordinator) Schemas(ctx context.Context, session Session, catalogName 
 }
 
 // A Listed table has one of TableTypes.
-type Listed struct{ Name, Type string }
+type Listed struct {
+	Name, Type string
+	// Schema is that of SELECT *, and SQLTypes are its columns'. They are nil for a table that cannot be read.
+	Schema   *arrow.Schema
+	SQLTypes []string
+}
+
+const tableType = "TABLE"
 
 // TableTypes returns those that a table can have, in order.
-func TableTypes() []string { return []string{"MATERIALIZED VIEW", "TABLE", "VIEW"} }
+func TableTypes() []string { return []string{"MATERIALIZED VIEW", tableType, "VIEW"} }
 
-// Tables lists a schema's.
-func (c *Coordinator) Tables(ctx context.Context, session Session, place catalog.Place) (listed []Listed, err error) {
+func typeOf(table catalog.Table) string {
+	if r := asView(table); r != nil {
+		return strings.ToUpper(string(r.Kind()))
+	}
+	return tableType
+}
+
+func isManaged(table catalog.Table) bool {
+	r, ok := table.Table.(*warehouse.Relation)
+	return ok && r.Kind() == warehouse.Managed
+}
+
+// distinctTables has only the first of those that share a name. A query on that says what is wrong.
+func (call invocation) distinctTables(place catalog.Place) ([]catalog.Table, error) {
+	tables, err := call.lookup.Tables(place)
+	return slices.CompactFunc(tables, func(a, b catalog.Table) bool { return a.Name() == b.Name() }), err
+}
+
+// Tables lists a schema's, without their columns.
+func (c *Coordinator) Tables(ctx context.Context, session Session, place catalog.Place) ([]Listed, error) {
+	return c.DescribeTables(ctx, session, place, func(Listed) bool { return false })
+}
+
+// DescribeTables is Tables, with the columns of those that are wanted.
+func (c *Coordinator) DescribeTables(ctx context.Context, session Session, place catalog.Place, wanted func(Listed) bool) (listed []Listed, err error) {
 	err = c.browse(ctx, session, func(call invocation) error {
-		tables, err := call.lookup.Tables(place)
+		tables, err := call.distinctTables(place)
 		for _, table := range tables {
-			if listed = append(listed, Listed{table.Name(), "TABLE"}); asView(table) != nil {
-				listed[len(listed)-1].Type = strings.ToUpper(string(asView(table).Kind()))
+			one := Listed{Name: table.Name(), Type: typeOf(table)}
+			if wanted(one) && ctx.Err() == nil {
+				one.Schema, one.SQLTypes, _ = c.schemaOf(ctx, call, table)
 			}
+			listed = append(listed, one)
 		}
 		return err
 	})
-	return slices.Compact(listed), err
+	return listed, err
 }
 
 // TableSchema returns the schema of SELECT * on a table, and each column's SQL type.
-func (c *Coordinator) TableSchema(ctx context.Context, session Session, place catalog.Place, table string) (schema *arrow.Schema, types []string, err error) {
+func (c *Coordinator) TableSchema(ctx context.Context, session Session, place catalog.Place, name string) (schema *arrow.Schema, types []string, err error) {
 	err = c.browse(ctx, session, func(call invocation) error {
-		q, bound, err := c.bind(ctx, fixed(sqltree.SelectAll(&sqltree.Table{Path: []string{place.Catalog, place.Schema, table}})), call)
-		if err != nil {
-			return err
+		table, err := call.lookup.Table([]string{place.Catalog, place.Schema, name})
+		if err == nil {
+			schema, types, err = c.schemaOf(ctx, call, table)
 		}
-		if schema = bound.Schema; len(call.views) > 0 {
-			_, types, err = c.binder.describe(ctx, q, "", "")
-			return err
-		}
-		for _, column := range q.snapshots[0].Scan.Columns {
-			types = append(types, column.Type)
-		}
-		return nil
+		return err
 	})
 	return schema, types, err
+}
+
+func (c *Coordinator) schemaOf(ctx context.Context, call invocation, table catalog.Table) (_ *arrow.Schema, types []string, err error) {
+	columns, err := c.declaredColumns(ctx, call, table)
+	if err != nil {
+		return nil, nil, err
+	}
+	// Tables with the same columns then share one binding.
+	row := &sqltree.Select{}
+	for _, column := range columns {
+		row.Items, types = append(row.Items, sqltree.Item{Expr: &sqltree.TypedNull{Type: column.sqlType}, Name: column.name}), append(types, column.sqlType)
+	}
+	_, bound, err := c.bind(ctx, fixed(&sqltree.Query{Body: row}), call)
+	if err != nil {
+		return nil, nil, err
+	}
+	return bound.Schema, types, nil
 }
 
 // Keywords lists the words that must be quoted to be used as names.

@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/roost-sql/roost/internal/planner"
+	"github.com/roost-sql/roost/internal/wire"
 	"github.com/roost-sql/roost/scheduler"
 )
 
@@ -36,6 +39,17 @@ func (c *Coordinator) dryRunBound(ctx context.Context, q *query, bound *binding,
 		_, err = c.scheduler.Measure(ctx, work)
 	}
 	return err
+}
+
+// collect runs a query whose rows are for the coordinator itself.
+func (c *Coordinator) collect(ctx context.Context, q *query, bound *binding, call invocation, take func(arrow.RecordBatch) error) error {
+	call.oneEndpoint = true
+	result, err := c.startBound(ctx, q, bound, call)
+	if err != nil {
+		return err
+	}
+	at := result.Endpoints[0]
+	return wire.Decode(func(send func(*wire.Frame) error) error { return c.scheduler.Read(ctx, at.WorkerID, at.TaskID, send) }, take)
 }
 
 // planBound plans a query for the workers that there are now.

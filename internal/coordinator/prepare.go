@@ -29,6 +29,9 @@ func (c *Coordinator) Prepare(ctx context.Context, session Session, text Stateme
 	if err != nil {
 		return nil, err
 	}
+	if s.script != nil {
+		return c.prepareScript(ctx, s.script)
+	}
 	if _, isControl := s.write.(*sqlwrite.Control); isControl {
 		session.ID, session.Transaction = "", "" // one that is lost can still be rolled back
 	}
@@ -95,10 +98,14 @@ func (c *Coordinator) prepareWithParameters(ctx context.Context, call invocation
 		_, result, _ = c.probe(ctx, call, nullsBut(""))
 	}
 	if result == nil {
-		// JDBC takes a statement with no columns for an update.
-		result = arrow.NewSchema([]arrow.Field{{Name: "unknown", Type: arrow.Null, Nullable: true}}, nil)
+		result = unknownResult()
 	}
 	return &Prepared{Result: result, Parameters: parameterSchema(s.parameters, types)}, nil
+}
+
+// unknownResult has a column, since JDBC takes a statement with none for an update.
+func unknownResult() *arrow.Schema {
+	return arrow.NewSchema([]arrow.Field{{Name: "unknown", Type: arrow.Null, Nullable: true}}, nil)
 }
 
 // probe binds a statement with some of its values. A type that stays open is nil.

@@ -13,6 +13,9 @@ import (
 // prepareWrite finds the types of a statement's parameters, and those of its RETURNING.
 func (c *Coordinator) prepareWrite(ctx context.Context, call invocation) (*Prepared, error) {
 	w := &writer{Coordinator: c, ctx: ctx, call: call, txn: call.txn}
+	if err := w.permit(call.write); err != nil {
+		return nil, err
+	}
 	tree, returning, err := w.probeOf(call.write)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/roost-sql/roost/internal/access"
 	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
@@ -62,25 +63,31 @@ func findProcedure(call *sqltree.Call) (_ *command, argument sqltree.Expr, err e
 	return &p.command, call.Args[0].Expr, nil
 }
 
-// tableOf returns the table that a command was given.
-func (c *Coordinator) tableOf(ctx context.Context, call invocation) (table catalog.Table, err error) {
-	defer func() {
-		if r := asView(table); err == nil && r != nil && !r.IsStored() {
-			err = fault.User.Errorf("%s is a view, which has no rows of its own", table)
-		}
-	}()
+// tableOf returns the table that a command was given. Each such command changes what all users get of it.
+func (c *Coordinator) tableOf(ctx context.Context, call invocation) (catalog.Table, error) {
+	table, err := c.namedTable(ctx, call)
+	if err == nil {
+		err = call.need(access.Alter, table.Object(), table.String())
+	}
+	switch r := asView(table); {
+	case err != nil || r == nil:
+	case !r.IsStored():
+		err = fault.User.Errorf("%s is a view, which has no rows of its own", table)
+	default: // its owner may have lost the right to what its rows came from
+		_, _, err = c.definitionOf(ctx, r, call)
+	}
+	return table, err
+}
+
+func (c *Coordinator) namedTable(ctx context.Context, call invocation) (catalog.Table, error) {
 	if call.table != nil {
 		return call.lookup.Table(call.table)
 	}
-	argument := call.argument
-	if parameter, ok := argument.(*sqltree.Parameter); ok {
-		argument = call.values[parameter.Name]
-	}
-	name, ok := argument.(*sqltree.Literal)
-	if !ok || name.Kind != sqltree.StringLiteral {
+	name, ok := call.text(call.argument)
+	if !ok {
 		return catalog.Table{}, fault.User.Errorf("give the table's name as a string, such as 'orders' or 'sales.orders'")
 	}
-	return c.findTable(ctx, call.lookup, name.Text)
+	return c.findTable(ctx, call.lookup, name)
 }
 
 // findTable takes a name as SQL would write it, or else as the folder has it.
@@ -148,7 +155,10 @@ func (c *Coordinator) flush(ctx context.Context, call invocation) ([][]sqltree.E
 	return [][]sqltree.Expr{{sqltree.String(table.String())}}, c.scheduler.Flush(ctx, table.Location())
 }
 
-func (c *Coordinator) status(ctx context.Context, _ invocation) ([][]sqltree.Expr, error) {
+func (c *Coordinator) status(ctx context.Context, call invocation) ([][]sqltree.Expr, error) {
+	if err := call.needAdministrator("see the cluster's status"); err != nil {
+		return nil, err
+	}
 	row := func(node, location string, s *clusterpb.NodeStatus) []sqltree.Expr {
 		values := []sqltree.Expr{sqltree.String(node), sqltree.String(location)}
 		for _, n := range []int64{

@@ -31,8 +31,9 @@ func (w *writer) refresh(path []string) error {
 	m, err := w.materialized(w.ctx, r, w.call)
 	if err == nil && m.zone != "" && m.zone != w.call.session.TimeZone {
 		w.call.session.TimeZone = m.zone
-		w.look()
-		m, err = w.materialized(w.ctx, r, w.call)
+		if err = w.look(); err == nil {
+			m, err = w.materialized(w.ctx, r, w.call)
+		}
 	}
 	if err == nil {
 		err = cmp.Or(w.checkStorable(m), w.settle(m.definition))
@@ -46,7 +47,7 @@ func (w *writer) refresh(path []string) error {
 	}
 	var t target
 	if s != nil && !s.grew() {
-		t, err = w.open(r)
+		t, err = open(w.ctx, r)
 	} else {
 		t, err = w.recompute(m, s, path)
 	}
@@ -144,7 +145,7 @@ func (w *writer) recompute(m *materialized, s *standing, path []string) (t targe
 		}
 	}
 	if m.record != nil {
-		t, err = w.open(m.Relation)
+		t, err = open(w.ctx, m.Relation)
 	} else if t.columns, err = newColumns(l.fields); err == nil {
 		t, err = w.create(path, t.columns, m.Definition())
 	}
@@ -165,7 +166,7 @@ func (w *writer) recompute(m *materialized, s *standing, path []string) (t targe
 	if err != nil {
 		return t, err
 	}
-	return w.open(r)
+	return open(w.ctx, r)
 }
 
 // storedRows returns the query for a view's table, and whether its rows go beside those that are there.
@@ -193,7 +194,7 @@ var showMaterializedCommand = &command{
 
 func (c *Coordinator) showMaterialized(ctx context.Context, call invocation) (rows [][]sqltree.Expr, err error) {
 	views, err := call.txn.Relations("", warehouse.Materialized)
-	for _, r := range views {
+	for _, r := range slices.DeleteFunc(views, call.hides) {
 		null := sqltree.Null()
 		row := []sqltree.Expr{sqltree.String(r.Schema()), sqltree.String(r.Name()), null, null, null, null, null, sqltree.String(r.Definition().SQL)}
 		state, err := c.describeMaterialized(ctx, r, call, row)

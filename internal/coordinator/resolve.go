@@ -85,6 +85,7 @@ func (c *Coordinator) resolve(ctx context.Context, from source, call invocation)
 		return nil, err
 	}
 	q := n.q
+	n.tree = tree
 	if q.Resolved, err = planner.Resolve(tree, n, call.values); err == nil {
 		err = sqltree.CheckSize(q.Query)
 	}
@@ -107,20 +108,22 @@ func (c *Coordinator) resolve(ctx context.Context, from source, call invocation)
 		if err != nil {
 			return nil, err
 		}
-		q.lookups = append(q.lookups, namedTable{n.lookup.Current(), looked.path, looked.table.At, looked.table.Location(), snapshot.ID})
+		q.lookups = append(q.lookups, namedTable{n.owner, looked.table.Object(), n.lookup.Current(), looked.path, looked.table.At, looked.table.Location(), snapshot.ID})
 	}
 	if len(n.embedded) > 0 { // a table that a view reads too has had two slots
-		return q.with(q.Query), nil
+		q = q.with(q.Query)
+	} else {
+		q.template = sqltree.Print(q.Query)
 	}
-	q.template = sqltree.Print(q.Query)
-	return q, nil
+	return c.fillPivots(ctx, q, call)
 }
 
 // names implements planner.Names for one query.
 type names struct {
 	*Coordinator
 	invocation
-	ctx context.Context
+	ctx  context.Context
+	tree *sqltree.Query
 	// q is what is known so far.
 	q     *query
 	found []lookedUp
@@ -164,7 +167,9 @@ func (n *names) describe(path []string) (substrait.Table, error) {
 
 func (n *names) Table(name *sqltree.Table) (planner.Table, error) {
 	p, isGiven := n.given[name]
-	if !isGiven {
+	if !isGiven && inInformationSchema(name.Path) {
+		return n.information(name)
+	} else if !isGiven {
 		at, err := n.moment(name)
 		if err == nil {
 			p.table, err = n.find(name.Path, at)
@@ -193,6 +198,9 @@ func (n *names) embed(view *query) *planner.Resolved {
 	if q := n.q; n.embedded[view] == nil {
 		n.embedded[view] = new(view.Resolved)
 		n.embedded[view].Query = sqltree.Renumber(view.Query, func(slot int) int { return q.slotOf(pinned{view.tables[slot], view.snapshots[slot]}) })
+		if view.hidesTables(n.lookup.Rights) {
+			n.embedded[view].Query = shielded(n.embedded[view].Query)
+		}
 		for _, looked := range view.lookups {
 			if !slices.ContainsFunc(q.lookups, looked.isLike) {
 				q.lookups = append(q.lookups, looked)
@@ -232,16 +240,7 @@ func (n *names) moment(name *sqltree.Table) (at connector.Moment, err error) {
 
 func (n *names) TableNames(schemaPath []string) ([]string, error) {
 	n.q.unrepeatable = true
-	place, err := n.lookup.Schema(schemaPath...)
-	if err != nil {
-		return nil, err
-	}
-	tables, err := n.lookup.Tables(place)
-	names := make([]string, len(tables))
-	for i, table := range tables {
-		names[i] = table.Name()
-	}
-	return slices.Compact(names), err
+	return n.tableNames(schemaPath)
 }
 
 func (n *names) ColumnName(expression string) (string, error) {

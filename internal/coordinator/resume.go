@@ -34,7 +34,7 @@ var errNoSession = fault.User.Errorf("this client sends back neither the server'
 
 func (cs *changedSessions) save(ctx context.Context, session Session) error {
 	if session.ID == "" {
-		return errNoSession
+		return nil
 	}
 	cs.mu.Lock()
 	_, known := cs.saved[session.key()]
@@ -93,8 +93,6 @@ func (cs *changedSessions) expire(ctx context.Context) {
 
 // Resume checks that a session's user still is one, and returns the session with any change that its client has missed.
 func (c *Coordinator) Resume(ctx context.Context, session Session) (Session, error) {
-	if err := c.confirm(ctx, session.Login); err != nil {
-		return session, err
-	}
-	return c.sessions.latest(ctx, session), nil
+	session = c.sessions.latest(ctx, session)
+	return session, c.confirm(ctx, session)
 }

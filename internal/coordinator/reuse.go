@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/roost-sql/roost/internal/access"
 	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
@@ -31,6 +32,9 @@ type identity struct {
 }
 
 type namedTable struct {
+	// owner is as in an invocation.
+	owner                string
+	object               access.Object
 	from                 catalog.Place
 	path                 []string
 	at                   connector.Moment
@@ -38,7 +42,7 @@ type namedTable struct {
 }
 
 func (t namedTable) isLike(other namedTable) bool {
-	return t.from == other.from && t.at == other.at && slices.Equal(t.path, other.path)
+	return t.owner == other.owner && t.from == other.from && t.at == other.at && slices.Equal(t.path, other.path)
 }
 
 // A repeatKey is a request as it was sent.
@@ -60,7 +64,7 @@ func repeatKeyOf(text Statement, call invocation) repeatKey {
 // answer runs a query unless the client, or a worker, has its result already.
 func (c *Coordinator) answer(ctx context.Context, request Request, call invocation) (*Result, error) {
 	key := repeatKeyOf(request.Statement, call)
-	if known, ok := c.repeats.Get(key); ok && stillHolds(known, call.lookup) {
+	if known, ok := c.repeats.Get(key); ok && call.stillHolds(known) {
 		if result := c.recall(ctx, known, request, call); result != nil {
 			return result, nil
 		}
@@ -98,14 +102,16 @@ func (c *Coordinator) answer(ctx context.Context, request Request, call invocati
 
 // stillHolds looks a query's tables up again. That is all that a repeat costs, so
 // any check of who may read a table belongs in the lookup.
-func stillHolds(id *identity, lookup *catalog.Lookup) bool {
+func (call invocation) stillHolds(id *identity) bool {
+	lookup := call.lookup
 	for _, was := range id.tables {
 		if was.at == (connector.Moment{}) {
 			lookup.In(was.from).Expect(was.path)
 		}
 	}
 	return !slices.ContainsFunc(id.tables, func(was namedTable) bool {
-		return !lookup.In(was.from).Holds(was.path, was.at, was.location, was.snapshotID)
+		rights, err := rightsOf(call.txn, was.owner)
+		return err != nil || !lookup.In(was.from).As(rights).Holds(was.path, was.at, was.location, was.snapshotID)
 	})
 }
 

@@ -58,6 +58,7 @@ func (c *Coordinator) rewritten(ctx context.Context, q *query, bound *binding, c
 		return q
 	}
 	views, _ := call.txn.Relations("", warehouse.Materialized)
+	views = slices.DeleteFunc(views, call.hides)
 	for n := 0; n < maxRewrites && len(views) > 0; n++ {
 		best, used := c.bestRewrite(ctx, views, q, bound, call)
 		if best == nil {

@@ -21,7 +21,7 @@ type Statement struct {
 	Substrait bool
 }
 
-// A statement is checked text: a query, a command or a write. It depends on no session
+// A statement is checked text: a query, a command, a write or a script. It depends on no session
 // and no table, so it is shared between all who send that text.
 type statement struct {
 	// query is the statement, or what a command is about.
@@ -30,12 +30,15 @@ type statement struct {
 	// mentioned has the names in query that may be those of tables as they are now.
 	mentioned [][]string
 
-	write sqlwrite.Statement
+	write  sqlwrite.Statement
+	script []string
 
 	command *command
 	// A command about a table has its name as written, or the argument of a CALL.
 	table    []string
 	argument sqltree.Expr
+	// filter, if set, picks among a command's rows.
+	filter sqltree.Expr
 	// aboutQuery is for a command such as EXPLAIN.
 	aboutQuery bool
 }
@@ -64,7 +67,9 @@ func (c *Coordinator) parseBy(text Statement, fill func(*statement) error) (*sta
 	if err := fill(s); err != nil {
 		return nil, err
 	}
-	c.statements.Put(text, s, treeBytesPerTextByte*int64(len(text.Text)))
+	if _, mayHavePassword := s.write.(*sqlwrite.Principal); !mayHavePassword && s.script == nil {
+		c.statements.Put(text, s, treeBytesPerTextByte*int64(len(text.Text)))
+	}
 	return s, nil
 }
 
@@ -88,12 +93,8 @@ func (s *statement) setPlan(encoded []byte) error {
 }
 
 func (c *Coordinator) parseSQL(ctx context.Context, sql string, s *statement) (err error) {
-	if sqlwrite.Is(sql) {
-		if err = kernel.CheckLimits(sql); err == nil {
-			s.write, s.parameters, err = sqlwrite.Parse(sql, func(sql string) (*sqltree.Query, error) { return c.parseQuery(ctx, sql) })
-		}
-	} else if rest, ok := afterWords(sql, "SHOW", "MATERIALIZED", "VIEWS"); ok && strings.Trim(rest, "; \t\r\n") == "" {
-		s.command = showMaterializedCommand
+	if s.script = splitScript(sql); s.script != nil {
+		err = c.checkScript(ctx, s.script)
 	} else if rest, ok := afterWords(sql, "EXPLAIN"); ok {
 		s.command = explainCommand
 		if analyzed, ok := afterWords(rest, "ANALYZE"); ok {
@@ -110,6 +111,13 @@ func (c *Coordinator) parseSQL(ctx context.Context, sql string, s *statement) (e
 	} else if rest, ok := afterWords(sql, "ANALYZE"); ok {
 		s.command = analyzeCommand
 		s.table, err = c.parseTableName(ctx, rest)
+	} else if sqlwrite.Is(sql) {
+		if err = kernel.CheckLimits(sql); err == nil {
+			s.write, s.parameters, err = sqlwrite.Parse(sql, func(sql string) (*sqltree.Query, error) { return c.parseQuery(ctx, sql) })
+		}
+		if show, ok := s.write.(*sqlwrite.Show); ok {
+			s.setShow(show)
+		}
 	} else if err = c.parseQueryOrPlan(ctx, sql, s); errors.Is(err, kernel.ErrNotQuery) {
 		err = c.parseCall(ctx, sql, s)
 	}
@@ -138,6 +146,11 @@ func (c *Coordinator) parseQueryOrPlan(ctx context.Context, sql string, s *state
 
 func (c *Coordinator) parseQuery(ctx context.Context, sql string) (*sqltree.Query, error) {
 	syntax, err := c.kernel.Parse(ctx, sql)
+	if err != nil && strings.Contains(strings.ToUpper(sql), "PIVOT") && kernel.CheckLimits(sql) == nil {
+		if marked, markedErr := c.kernel.Parse(ctx, markOpenPivots(sql)); markedErr == nil {
+			syntax, err = marked, nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -187,14 +200,11 @@ func (c *Coordinator) parseTableName(ctx context.Context, name string) ([]string
 
 // parseCall reads CALL p(x) as SELECT p(x), which is all the grammar it needs.
 func (c *Coordinator) parseCall(ctx context.Context, sql string, s *statement) (err error) {
-	if statements, _ := sqltext.Statements(sql + "\n;"); len(statements) != 1 {
-		return fault.User.Errorf("expected one statement, found %d", len(statements))
-	}
-	tokens := slices.Collect(sqltext.Tokens(sql))
+	tokens := slices.DeleteFunc(slices.Collect(sqltext.Tokens(sql)), func(t sqltext.Token) bool { return t.Is(";") })
 	switch verb := strings.ToUpper(tokens[0].Text); verb {
 	case "CALL":
 	case "SELECT", "FROM", "PIVOT", "WITH", "(":
-		return fault.User.Errorf("this kind of query is not supported; a PIVOT must list its values with IN (...)")
+		return fault.User.Errorf("this kind of query is not supported; the IN of a PIVOT takes a list of values, and can be left out")
 	default:
 		return fault.User.Errorf("%s statements are not supported", verb)
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/roost-sql/roost/internal/planner"
 	"github.com/roost-sql/roost/internal/sqltree"
 	"github.com/roost-sql/roost/internal/stats"
-	"github.com/roost-sql/roost/internal/wire"
 )
 
 var (
@@ -39,15 +38,12 @@ func (c *Coordinator) analyze(ctx context.Context, call invocation) ([][]sqltree
 	for i, measure := range measures {
 		measures[i] = sqltree.CastTo(measure, "DOUBLE")
 	}
-	call.oneEndpoint = true
-	result, err := c.start(ctx, fixed(sqltree.SelectFrom(whole, measures...)), call)
+	q, bound, err := c.bindWith(ctx, fixed(sqltree.SelectFrom(whole, measures...)), call)
 	if err != nil {
 		return nil, err
 	}
 	var figures []float64
-	at := result.Endpoints[0]
-	read := func(send func(*wire.Frame) error) error { return c.scheduler.Read(ctx, at.WorkerID, at.TaskID, send) }
-	err = wire.Decode(read, func(batch arrow.RecordBatch) error {
+	err = c.collect(ctx, q, bound, call, func(batch arrow.RecordBatch) error {
 		for _, column := range batch.Columns() {
 			if figures = append(figures, math.NaN()); column.IsValid(0) {
 				figures[len(figures)-1] = column.(*array.Float64).Value(0)
@@ -69,6 +65,9 @@ func (c *Coordinator) showStats(ctx context.Context, call invocation) ([][]sqltr
 		tree = fixed(sqltree.SelectAll(&sqltree.Table{Path: call.table}))
 	}
 	q, bound, err := c.bindWith(ctx, tree, call)
+	if err == nil {
+		err = call.checkTransparent(q)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -51,6 +51,14 @@ func (t target) positions(names []string) (positions []int, err error) {
 	return positions, nil
 }
 
+// relation is nil for the zero target.
+func (t target) relation() *warehouse.Relation {
+	if t.Table == nil {
+		return nil
+	}
+	return t.Relation
+}
+
 func (t target) inCatalog() catalog.Table {
 	return catalog.Table{Catalog: catalog.Default, Table: t.Relation}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/roost-sql/roost/internal/algebra"
 	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/fault"
@@ -60,7 +61,12 @@ func (c *Coordinator) definitionOf(ctx context.Context, r *warehouse.Relation, c
 		return nil, nil, err
 	}
 	call.statement, call.values, call.given, call.within = s, nil, nil, append(slices.Clip(call.within), name)
-	call.lookup = call.lookup.In(catalog.Place{Catalog: definition.Catalog, Schema: definition.Schema})
+	rights, err := rightsOf(call.txn, definition.Owner)
+	if err != nil {
+		return nil, nil, err
+	}
+	isStranger := definition.Owner != call.owner && !call.lookup.Rights.Administrator
+	call.lookup, call.owner = call.lookup.In(catalog.Place{Catalog: definition.Catalog, Schema: definition.Schema}).As(rights), definition.Owner
 	q, bound, err := c.bind(ctx, func(tables substrait.Catalog) (*sqltree.Query, error) {
 		tree, err := s.query(tables)
 		if definition.Columns != nil {
@@ -68,7 +74,9 @@ func (c *Coordinator) definitionOf(ctx context.Context, r *warehouse.Relation, c
 		}
 		return tree, err
 	}, call)
-	if err != nil && len(call.within) == 1 {
+	if isStranger && fault.ClassOf(err) == fault.User { // its hints are of the owner's tables and columns
+		return nil, nil, fault.User.Errorf("the %s %s no longer works; an administrator who reads it is told why", r.Kind(), name)
+	} else if err != nil && len(call.within) == 1 {
 		err = fmt.Errorf("the %s %s: %w", r.Kind(), name, err)
 	}
 	return q, bound, err
@@ -84,4 +92,34 @@ func (c *Coordinator) columnsOfView(ctx context.Context, r *warehouse.Relation, 
 		columns = append(columns, &clusterpb.Column{Name: name, Type: types[i]})
 	}
 	return columns, err
+}
+
+// shielded keeps a query around a view from working on rows that the view drops, where an error would show them:
+//
+//	SELECT * FROM own_orders WHERE card::INT = 0
+//
+// Neither the kernel nor the planner moves anything past a LIMIT.
+func shielded(view *sqltree.Query) *sqltree.Query {
+	dropsRows := false
+	sqltree.Inspect(view, func(n sqltree.Node) bool {
+		switch n := n.(type) {
+		case *sqltree.Select:
+			dropsRows = dropsRows || n.Where != nil || n.Having != nil || n.Qualify != nil || n.DistinctOn != nil
+		case *sqltree.SetOp:
+			dropsRows = dropsRows || n.Operator != algebra.UnionAll
+		case *sqltree.Join, *sqltree.Pivot:
+			dropsRows = true
+		case *sqltree.Call:
+			dropsRows = dropsRows || n.Expands()
+		}
+		dropsRows = dropsRows || sqltree.Samples(n)
+		return !dropsRows
+	})
+	if !dropsRows {
+		return view
+	}
+	const allRows = 1 << 60
+	shield := sqltree.SelectAll(&sqltree.Derived{Query: view})
+	shield.Limit = sqltree.Int(allRows)
+	return shield
 }

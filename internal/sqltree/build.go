@@ -1,6 +1,7 @@
 package sqltree
 
 import (
+	"encoding/json"
 	"strconv"
 
 	"github.com/roost-sql/roost/internal/sqltext"
@@ -106,18 +107,24 @@ func SelectAll(from Relation) *Query { return SelectFrom(from, &Star{}) }
 // A RowColumn is a column of Rows. Type has no parameters.
 type RowColumn struct{ Name, Type string }
 
-// Rows returns a query whose result is these rows, of which there may be none.
+// Rows returns a query whose result is these rows of literals, of which there may be none.
 func Rows(columns []RowColumn, rows [][]Expr) *Query {
-	block, query := &Select{}, &Query{}
-	nulls := make([]Expr, len(columns))
-	for i, column := range columns {
-		block.Items = append(block.Items, Item{CastTo(&Position{i + 1}, column.Type), column.Name})
-		nulls[i] = Null()
+	// One text of JSON is parsed far sooner than as many values, and has no limit on tokens.
+	texts := make([][]*string, len(rows))
+	for i, row := range rows {
+		texts[i] = make([]*string, len(row))
+		for j, value := range row {
+			if literal := value.(*Literal); literal.Kind != NullLiteral {
+				texts[i][j] = &literal.Text
+			}
+		}
 	}
-	if len(rows) == 0 {
-		rows, query.Limit = [][]Expr{nulls}, Int(0)
+	encoded, _ := json.Marshal(texts) // they have nothing that JSON lacks
+	unpacked := NewCall("unnest", NewCall("from_json", String(string(encoded)), String(`[["VARCHAR"]]`)))
+	block := &Select{From: &Derived{Query: &Query{Body: &Select{Items: []Item{{unpacked, "row"}}}}}}
+	for j, column := range columns {
+		value := NewCall("list_extract", &Position{1}, Int(int64(j+1)))
+		block.Items = append(block.Items, Item{CastTo(value, column.Type), column.Name})
 	}
-	block.From = &Derived{Query: SelectAll(&Values{rows})}
-	query.Body = block
-	return query
+	return &Query{Body: block}
 }

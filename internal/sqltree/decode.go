@@ -243,7 +243,7 @@ func (d *decoder) pivot(n *syntax, alias Alias) *Pivot {
 		d.refuse("TABLESAMPLE on a PIVOT")
 	}
 	axis := func(n *syntax) PivotAxis {
-		if n.PivotEnum != "" {
+		if n.PivotEnum != "" && n.PivotEnum != OpenPivot {
 			d.refuse("PIVOT over an enum type")
 		}
 		return PivotAxis{

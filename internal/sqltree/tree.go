@@ -167,7 +167,10 @@ type Nearest struct {
 	Approx, Similarity bool
 }
 
-// A PivotAxis is one FOR ... IN (...) of a Pivot. It has Keys or, to unpivot, Names.
+// OpenPivot is a name to write after the IN of a PIVOT whose values are still to be found.
+const OpenPivot = "roost$open"
+
+// A PivotAxis is one FOR ... IN (...) of a Pivot. It has Keys or, to unpivot, Names. An open one has no In.
 type PivotAxis struct {
 	Keys  []Expr
 	Names []string

@@ -18,13 +18,16 @@ func (p *parser) kind() string {
 		}
 	}
 	if len(p.tokens) > 0 && p.tokens[0].Name() != "" {
-		refuse("there is no %s here; Roost has schemas, tables, views and materialized views", strings.ToUpper(p.tokens[0].Text))
+		refuse("there is no %s here; Roost has schemas, tables, views, materialized views, users and roles", strings.ToUpper(p.tokens[0].Text))
 	}
 	p.expected("SCHEMA, TABLE, VIEW or MATERIALIZED VIEW")
 	return ""
 }
 
 func (p *parser) create() Statement {
+	if s := p.principal(CreatePrincipal); s != nil {
+		return s
+	}
 	ifTaken := Fail
 	if p.take("OR REPLACE") {
 		ifTaken = Replace
@@ -230,6 +233,9 @@ func (p *parser) literal() any {
 }
 
 func (p *parser) drop() Statement {
+	if s := p.principal(DropPrincipal); s != nil {
+		return s
+	}
 	p.take("EXTERNAL")
 	s := &Drop{Kind: p.kind(), IfExists: p.take("IF EXISTS"), Named: p.path()}
 	s.Cascade = !p.take("RESTRICT") && p.take("CASCADE")
@@ -237,6 +243,9 @@ func (p *parser) drop() Statement {
 }
 
 func (p *parser) alter() Statement {
+	if s := p.principal(SetPassword); s != nil {
+		return s
+	}
 	kind := p.kind()
 	if kind == SchemaKind {
 		refuse("a schema cannot be altered")

@@ -34,13 +34,12 @@ var verbs = map[string]func(*parser) Statement{
 	"REFRESH": (*parser).refresh, "OPTIMIZE": (*parser).optimize, "VACUUM": (*parser).vacuum,
 	"BEGIN": (*parser).begin, "START": (*parser).begin, "COMMIT": (*parser).commit, "END": (*parser).commit,
 	"ROLLBACK": (*parser).rollback, "ABORT": (*parser).rollback,
+	"GRANT": (*parser).grant, "REVOKE": (*parser).revoke,
+	"USE": (*parser).use, "SET": (*parser).set, "RESET": (*parser).reset, "SHOW": (*parser).show,
 }
 
 // Parse reads one statement, which must be within the kernel's limits. It also returns the names of its parameters.
 func Parse(sql string, parseQuery QueryParser) (s Statement, parameters []string, err error) {
-	if statements, _ := sqltext.Statements(sql + "\n;"); len(statements) > 1 {
-		return nil, nil, fault.User.Errorf("expected one statement, found %d", len(statements))
-	}
 	p := &parser{sql: numberParameters(sql), parseQuery: parseQuery}
 	p.tokens = slices.DeleteFunc(slices.Collect(sqltext.Tokens(p.sql)), func(t sqltext.Token) bool { return t.Is(";") })
 	defer func() {
@@ -86,13 +85,17 @@ type parser struct {
 	// with is the WITH clause before the verb, and queries are all that have been parsed.
 	with    string
 	queries []*sqltree.Query
+	// secret keeps the tokens, of which one may be a password, out of errors.
+	secret bool
 }
 
 type failure struct{ error }
 
 func (p *parser) expected(what string) {
 	found := "the end"
-	if len(p.tokens) > 0 {
+	if len(p.tokens) > 0 && p.secret {
+		found = "something else"
+	} else if len(p.tokens) > 0 {
 		found = fmt.Sprintf("%.40q", p.tokens[0].Text)
 	}
 	panic(failure{fault.User.Errorf("Parser Error: expected %s, found %s", what, found)})

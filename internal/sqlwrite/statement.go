@@ -1,4 +1,4 @@
-// Package sqlwrite reads the statements that change things: DDL, DML and transactions. It finds
+// Package sqlwrite reads Roost's own statements: DDL, DML, transactions, grants, SET and SHOW. It finds
 // their clauses by tokens, and leaves every query and expression in them to the kernel's parser.
 // It does no I/O and knows no catalog.
 package sqlwrite
@@ -152,6 +152,14 @@ type (
 type Returning struct {
 	Result  *sqltree.Query
 	Written *sqltree.Table
+}
+
+func (r Returning) returns() bool { return r.Result != nil }
+
+// Returns reports whether a statement has RETURNING.
+func Returns(s Statement) bool {
+	r, ok := s.(interface{ returns() bool })
+	return ok && r.returns()
 }
 
 // An Action is what Alter does.
