@@ -152,11 +152,7 @@ func startServer(ctx context.Context, state string, env []string, program string
 	if s.Server, err = process.Start(env, program, args...); err != nil {
 		return nil, err
 	}
-	s.database, err = adbcflightsql.NewDriver(memory.DefaultAllocator).NewDatabase(map[string]string{adbc.OptionKeyURI: s.Location})
-	if err == nil {
-		s.connection, err = s.database.Open(ctx)
-	}
-	if err == nil {
+	if err = s.connect(ctx, "", ""); err == nil {
 		err = s.allowReuse(false)
 	}
 	if err != nil {
@@ -164,6 +160,24 @@ func startServer(ctx context.Context, state string, env []string, program string
 		return nil, err
 	}
 	return s, nil
+}
+
+// connect takes the place of any earlier connection. It allows reuse.
+func (s *server) connect(ctx context.Context, user, password string) (err error) {
+	options := map[string]string{adbc.OptionKeyURI: s.Location}
+	if user != "" {
+		options[adbc.OptionKeyUsername], options[adbc.OptionKeyPassword] = user, password
+		s.disconnect()
+	}
+	if s.database, err = adbcflightsql.NewDriver(memory.DefaultAllocator).NewDatabase(options); err == nil {
+		s.connection, err = s.database.Open(ctx)
+	}
+	return err
+}
+
+func (s *server) disconnect() {
+	_ = s.connection.Close()
+	_ = s.database.Close()
 }
 
 // allowReuse drops the header, or puts it back.
@@ -203,8 +217,7 @@ func (s *server) warm(ctx context.Context, tables ...string) (err error) {
 }
 
 func (s *server) close() {
-	_ = s.connection.Close()
-	_ = s.database.Close()
+	s.disconnect()
 	for _, p := range append(s.workers, s.Server) {
 		p.Kill()
 	}

@@ -56,6 +56,8 @@ var sections = []struct {
 	{"planning", (*bench).planning},
 	{"transfer", (*bench).transfer},
 	{"latency", (*bench).latency},
+	{"drivers", (*bench).drivers},
+	{"listing", (*bench).listing},
 }
 
 func main() {
@@ -64,7 +66,7 @@ func main() {
 	flag.StringVar(&b.workDir, "dir", "bin/bench", "folder for the data, which is kept, and for caches")
 	scale := flag.Float64("scale", 3, "TPC-H scale factor")
 	flag.IntVar(&b.rounds, "rounds", 3, "repetitions; figures are medians")
-	only := flag.String("only", "", "comma-separated sections to run: cold, warm, tpcds, scale, substrait, repeat, append, miss, views, ingest, bucket, csv, spill, planning, transfer, latency")
+	only := flag.String("only", "", "comma-separated sections to run: cold, warm, tpcds, scale, substrait, repeat, append, miss, views, ingest, bucket, csv, spill, planning, transfer, latency, drivers, listing")
 	stock := flag.String("stock", "", "serve this lake as the stock server (used by the benchmark itself)")
 	flag.Parse()
 

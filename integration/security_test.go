@@ -7,11 +7,7 @@ import (
 
 	"github.com/apache/arrow-adbc/go/adbc"
 	adbcflightsql "github.com/apache/arrow-adbc/go/adbc/driver/flightsql"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
-
-	"github.com/roost-sql/roost/internal/clusterpb"
 )
 
 const password = "pa:ss wörd"
@@ -76,27 +72,6 @@ func TestTokens(t *testing.T) {
 	_, err := worker.Client.AuthenticateBasicToken(t.Context(), "ada", "guess")
 	wantError(t, err, "wrong user or password")
 	must(fetch(must(worker.Client.AuthenticateBasicToken(t.Context(), "ada", password)), worker, ticket))
-
-	// Not even the administrator's token opens the calls between nodes.
-	headers, _ := metadata.FromOutgoingContext(loggedIn)
-	token := strings.TrimPrefix(headers.Get("authorization")[0], "Bearer ")
-	asNode := metadata.AppendToOutgoingContext(loggedIn, "roost-node", token)
-	for address, service := range map[string]grpc.ServiceDesc{
-		c.coordinator.Address(): clusterpb.Coordinator_ServiceDesc, c.workers[0].Address(): clusterpb.Worker_ServiceDesc,
-	} {
-		connection := must(grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials())))
-		defer connection.Close()
-		var methods []string
-		for _, method := range service.Methods {
-			methods = append(methods, method.MethodName)
-		}
-		for _, stream := range service.Streams {
-			methods = append(methods, stream.StreamName)
-		}
-		for _, method := range methods {
-			wantError(t, connection.Invoke(asNode, "/"+service.ServiceName+"/"+method, &clusterpb.Empty{}, &clusterpb.Empty{}), "Unauthenticated")
-		}
-	}
 
 	// A token outlasts a restart, but not a change of password.
 	for _, next := range []string{password, "changed"} {

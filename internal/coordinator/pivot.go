@@ -104,7 +104,7 @@ func (c *Coordinator) fillPivots(ctx context.Context, q *query, call invocation)
 				filled.For[i].In, empty = []sqltree.Item{{Expr: sqltree.Null(), Name: noValue}}, true
 			}
 		}
-		if !empty {
+		if !empty || call.describes && len(call.parameters) > 0 {
 			return filled
 		}
 		filled.Alias = sqltree.Alias{}
