@@ -41,7 +41,7 @@ func (l *Lookup) hint(name string, known []string) string {
 	return ", or not granted" + spelling.Hint(name, known)
 }
 
-// once asks a connector only the first time, and returns a copy of what the rights cover.
+// once asks a connector only the first time, and returns what the rights cover. That must not be changed.
 func once[K comparable, V any](known map[K][]V, key K, list func(K) ([]V, error), covered func(V) bool) ([]V, error) {
 	all, listed := known[key]
 	if !listed {
@@ -51,10 +51,13 @@ func once[K comparable, V any](known map[K][]V, key K, list func(K) ([]V, error)
 		}
 		known[key] = all
 	}
-	return slices.DeleteFunc(slices.Clone(all), func(item V) bool { return !covered(item) }), nil
+	if hidden := func(item V) bool { return !covered(item) }; slices.ContainsFunc(all, hidden) {
+		return slices.DeleteFunc(slices.Clone(all), hidden), nil
+	}
+	return all, nil
 }
 
-// Schemas lists a catalog that Names or Named returned, in order.
+// Schemas lists a catalog that Names or Named returned, in order. The list must not be changed.
 func (l *Lookup) Schemas(catalog string) ([]string, error) {
 	return once(l.schemas, catalog, l.allSchemas, func(schema string) bool { return l.sees(Place{catalog, schema}) })
 }
@@ -80,7 +83,7 @@ func (l *Lookup) IsSource(schema string) bool {
 	return slices.Contains(names, schema)
 }
 
-// Tables lists a schema that Schemas returned, in order of name.
+// Tables lists a schema that Schemas returned, in order of name. The list must not be changed.
 func (l *Lookup) Tables(place Place) ([]Table, error) {
 	return once(l.listed, place, l.allTables, l.reads)
 }

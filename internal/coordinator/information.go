@@ -94,7 +94,7 @@ func (n *names) informationRows(about *informationTable, catalogs []string, want
 		if err != nil {
 			return nil, err
 		}
-		for _, schema := range slices.DeleteFunc(schemas, unwanted(1)) {
+		for _, schema := range slices.DeleteFunc(slices.Clone(schemas), unwanted(1)) {
 			if about.ofSchema {
 				rows = append(rows, textRow(name, schema))
 				continue

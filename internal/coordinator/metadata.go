@@ -63,7 +63,7 @@ func isManaged(table catalog.Table) bool {
 // distinctTables has only the first of those that share a name. A query on that says what is wrong.
 func (call invocation) distinctTables(place catalog.Place) ([]catalog.Table, error) {
 	tables, err := call.lookup.Tables(place)
-	return slices.CompactFunc(tables, func(a, b catalog.Table) bool { return a.Name() == b.Name() }), err
+	return slices.CompactFunc(slices.Clone(tables), func(a, b catalog.Table) bool { return a.Name() == b.Name() }), err
 }
 
 // Tables lists a schema's, without their columns.
@@ -75,10 +75,11 @@ func (c *Coordinator) Tables(ctx context.Context, session Session, place catalog
 func (c *Coordinator) DescribeTables(ctx context.Context, session Session, place catalog.Place, wanted func(Listed) bool) (listed []Listed, err error) {
 	err = c.browse(ctx, session, func(call invocation) error {
 		tables, err := call.distinctTables(place)
+		fields := fieldsByType{}
 		for _, table := range tables {
 			one := Listed{Name: table.Name(), Type: typeOf(table)}
 			if wanted(one) && ctx.Err() == nil {
-				one.Schema, one.SQLTypes, _ = c.schemaOf(ctx, call, table)
+				one.Schema, one.SQLTypes, _ = c.schemaOf(ctx, call, table, fields)
 			}
 			listed = append(listed, one)
 		}
@@ -92,28 +93,34 @@ func (c *Coordinator) TableSchema(ctx context.Context, session Session, place ca
 	err = c.browse(ctx, session, func(call invocation) error {
 		table, err := call.lookup.Table([]string{place.Catalog, place.Schema, name})
 		if err == nil {
-			schema, types, err = c.schemaOf(ctx, call, table)
+			schema, types, err = c.schemaOf(ctx, call, table, fieldsByType{})
 		}
 		return err
 	})
 	return schema, types, err
 }
 
-func (c *Coordinator) schemaOf(ctx context.Context, call invocation, table catalog.Table) (_ *arrow.Schema, types []string, err error) {
+// fieldsByType has how each SQL type leaves, so that a listing asks the kernel once for each and not once for each table.
+type fieldsByType map[string]arrow.Field
+
+func (c *Coordinator) schemaOf(ctx context.Context, call invocation, table catalog.Table, known fieldsByType) (_ *arrow.Schema, types []string, err error) {
 	columns, err := c.declaredColumns(ctx, call, table)
 	if err != nil {
 		return nil, nil, err
 	}
-	// Tables with the same columns then share one binding.
-	row := &sqltree.Select{}
-	for _, column := range columns {
-		row.Items, types = append(row.Items, sqltree.Item{Expr: &sqltree.TypedNull{Type: column.sqlType}, Name: column.name}), append(types, column.sqlType)
+	fields := make([]arrow.Field, len(columns))
+	for j, column := range columns {
+		if _, seen := known[column.sqlType]; !seen {
+			_, bound, err := c.bind(ctx, fixed(sqltree.SelectFrom(nil, &sqltree.TypedNull{Type: column.sqlType})), call)
+			if err != nil {
+				return nil, nil, err
+			}
+			known[column.sqlType] = bound.Schema.Field(0)
+		}
+		fields[j], types = known[column.sqlType], append(types, column.sqlType)
+		fields[j].Name = column.name
 	}
-	_, bound, err := c.bind(ctx, fixed(&sqltree.Query{Body: row}), call)
-	if err != nil {
-		return nil, nil, err
-	}
-	return bound.Schema, types, nil
+	return arrow.NewSchema(fields, nil), types, nil
 }
 
 // Keywords lists the words that must be quoted to be used as names.

@@ -2,8 +2,8 @@
 package fileversion
 
 import (
-	"fmt"
 	"io/fs"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -40,8 +40,13 @@ func Stat(path string) (Info, error) {
 		wait = coarseSettleTime
 	}
 	changed, modified := time.Unix(s.Ctim.Unix()), time.Unix(s.Mtim.Unix())
+	// Each query comes here for each file, and Sprintf would take as long as the system call.
+	version := make([]byte, 0, 72)
+	for _, part := range []int64{s.Size, s.Mtim.Nano(), s.Ctim.Nano()} {
+		version = append(strconv.AppendInt(version, part, 16), '-')
+	}
 	return Info{
-		Version: fmt.Sprintf("%x-%x-%x-%x", s.Size, s.Mtim.Nano(), s.Ctim.Nano(), s.Ino),
+		Version: string(strconv.AppendUint(version, s.Ino, 16)),
 		Settled: now.Sub(changed) > wait && now.Sub(modified).Abs() > wait,
 		Size:    s.Size,
 		Inode:   s.Ino,

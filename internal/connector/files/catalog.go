@@ -163,11 +163,9 @@ func (c *Catalog) tablesIn(ctx context.Context, schema, given string) (tables []
 		}
 		return []*table{at(root.Path, true)}, nil
 	}
-	for _, folder := range top.folders {
-		tables = append(tables, at(root.Path+"/"+folder.name, false))
-	}
-	for _, f := range top.files {
-		tables = append(tables, at(root.Path+"/"+f.name, true))
+	for _, e := range slices.Concat(top.folders, top.files) {
+		t := at(root.Path+"/"+e.name, !e.isFolder)
+		t.direct, tables = !e.isLink && t.options.MaxStaleness == 0, append(tables, t)
 	}
 	return tables, nil
 }

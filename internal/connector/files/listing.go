@@ -34,7 +34,7 @@ func (t *table) list(ctx context.Context) (files []file, err error) {
 	if t.given != "" {
 		err = t.checkRoot(t.given)
 	}
-	if !remote && err == nil {
+	if !remote && !t.direct && err == nil {
 		_, err = t.Reader.Stores.Resolve(t.path)
 	}
 	if err != nil {

@@ -26,6 +26,8 @@ type table struct {
 	*Catalog
 	schema, name, path, location string
 	// isFile is only a guess for a location in a bucket.
+	// direct says that this statement's listing of a source came to it by no link.
+	direct bool
 	isFile bool
 	// given is the location in the config, if there is one.
 	given   string
