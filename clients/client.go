@@ -1,210 +1,162 @@
-// Package clients is a small Go client for Roost. Any Flight SQL driver works as
-// well; this one is what the shell and the demo use.
+// Package clients is a small Go client for Roost. It reads a result from all its
+// workers at once, and keeps results so that an unchanged one is not sent again.
+// Any Flight SQL driver works as well. It needs no cgo.
 package clients
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"net/url"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/flight/flightsql"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
 )
 
-// Options are for a cluster that needs a password or uses TLS.
+// DefaultCacheBytes is the default of Options.CacheBytes.
+const DefaultCacheBytes = 64 << 20
+
+const (
+	plainScheme, tlsScheme = "grpc", "grpc+tls"
+	// silenceTime is how long a node may send nothing before it is pinged, and then
+	// before it is given up. A frozen worker would otherwise hold its reader for ever.
+	silenceTime = 10 * time.Second
+	// farewellTime bounds the calls that only free something on the server.
+	farewellTime = 2 * time.Second
+)
+
+// Options say how to log in, and how much to keep. The zero value suits an open cluster.
 type Options struct {
 	User, Password string
-	// TLS is used for grpc+tls locations. The default trusts the system's authorities.
+	// Token is a bearer token, such as an OIDC JWT. It outranks User and Password.
+	Token string
+	// TLS has the authorities to trust and a client certificate. The default trusts the system's.
 	TLS *tls.Config
+	// CacheBytes bounds the results that are kept by etag. A negative number keeps none.
+	CacheBytes int64
 }
 
-// A Client is a session on one cluster. It is safe for concurrent use.
+// A Client is one session on a cluster. It is safe for concurrent use, but a
+// USE or a BEGIN then counts for all its users.
 type Client struct {
-	options       Options
-	location      string
-	authorization []string
+	tls         *tls.Config
+	secure      bool // whether the coordinator is reached by TLS
+	session     *session
+	kept        *keptResults
+	coordinator *flightsql.Client
 
 	mu          sync.Mutex
-	connections map[string]*flightsql.Client // by location
+	connections map[string]*flightsql.Client // by location; nil once closed
 }
 
-// Connect logs in at a coordinator, given as grpc://HOST:PORT, grpc+tls://HOST:PORT or HOST:PORT.
+// Connect logs in at a coordinator, given as grpc://HOST:PORT or grpc+tls://HOST:PORT.
+// A bare HOST:PORT uses TLS if options has a configuration for it.
 func Connect(ctx context.Context, location string, options Options) (*Client, error) {
 	if !strings.Contains(location, "://") {
-		location = "grpc://" + location
+		scheme := plainScheme
+		if options.TLS != nil {
+			scheme = tlsScheme
+		}
+		location = scheme + "://" + location
 	}
-	c := &Client{options: options, location: location, connections: map[string]*flightsql.Client{}}
-	coordinator, err := c.connection(location)
-	if err == nil {
-		ctx, err = coordinator.Client.AuthenticateBasicToken(metadata.NewOutgoingContext(ctx, nil), options.User, options.Password)
+	c := &Client{
+		tls:         options.TLS,
+		secure:      strings.HasPrefix(strings.ToLower(location), tlsScheme+"://"),
+		session:     newSession(options),
+		kept:        newKeptResults(cmp.Or(options.CacheBytes, DefaultCacheBytes)),
+		connections: map[string]*flightsql.Client{},
+	}
+	var err error
+	if c.coordinator, err = c.connection(location); err == nil {
+		err = c.handshake(ctx)
 	}
 	if err != nil {
-		c.Close()
+		c.disconnect()
 		return nil, fmt.Errorf("connecting to %s: %w", location, plain(err))
-	}
-	headers, _ := metadata.FromOutgoingContext(ctx)
-	for _, token := range headers.Get("authorization") {
-		c.authorization = []string{"authorization", token}
 	}
 	return c, nil
 }
 
-// silenceTime is how long a node may send nothing before it is pinged, and then
-// before it is given up. A frozen worker would otherwise hold its reader for ever.
-const silenceTime = 10 * time.Second
+// handshake trades the credentials for a session, which comes in the headers.
+func (c *Client) handshake(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := c.coordinator.Client.Handshake(ctx)
+	if err != nil {
+		return err
+	}
+	if err := stream.CloseSend(); err != nil {
+		return err
+	}
+	if _, err := stream.Recv(); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
 
 func (c *Client) connection(location string) (*flightsql.Client, error) {
-	if location == flight.LocationReuseConnection {
-		location = c.location
+	if location == flight.LocationReuseConnection && c.coordinator != nil {
+		return c.coordinator, nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if known := c.connections[location]; known != nil {
+	if c.connections == nil {
+		return nil, errors.New("the client is closed")
+	} else if known := c.connections[location]; known != nil {
 		return known, nil
 	}
-	address, err := url.Parse(location)
-	if err != nil || address.Port() == "" {
-		return nil, errors.New("the address should be grpc://HOST:PORT")
-	}
 	transport := insecure.NewCredentials()
-	if address.Scheme == "grpc+tls" {
-		transport = credentials.NewTLS(c.options.TLS)
+	address, err := url.Parse(location)
+	switch {
+	case err != nil || address.Port() == "" || address.Scheme != plainScheme && address.Scheme != "grpc+tcp" && address.Scheme != tlsScheme:
+		return nil, errors.New("the address should be grpc://HOST:PORT or grpc+tls://HOST:PORT")
+	case address.Scheme == tlsScheme:
+		transport = credentials.NewTLS(c.tls)
+	case c.secure:
+		return nil, fmt.Errorf("%s has no TLS, so it is not sent this session's credentials", location)
 	}
 	connection, err := flightsql.NewClient("passthrough:///"+address.Host, nil, nil,
+		grpc.WithTransportCredentials(transport), grpc.WithPerRPCCredentials(c.session), grpc.WithStatsHandler(c.session),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: silenceTime, Timeout: silenceTime}),
-		grpc.WithTransportCredentials(transport), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
 	if err == nil {
 		c.connections[location] = connection
 	}
 	return connection, err
 }
 
-// Close ends the client's connections.
+// Close ends the session, which rolls back a transaction that is still open.
 func (c *Client) Close() {
+	farewell(context.Background(), func(ctx context.Context) error {
+		_, err := c.coordinator.CloseSession(ctx, &flight.CloseSessionRequest{})
+		return err
+	})
+	c.disconnect()
+}
+
+func (c *Client) disconnect() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, connection := range c.connections {
 		_ = connection.Close() // there is nothing to lose
 	}
-	clear(c.connections)
+	c.connections = nil
 }
 
-// A Sink takes a result: its schema, and then its batches, which are valid only
-// during the call unless retained.
-type Sink interface {
-	Begin(*arrow.Schema) error
-	Write(arrow.RecordBatch) error
-}
-
-// Discard is a Sink that keeps nothing.
-var Discard Sink = discard{}
-
-type discard struct{}
-
-func (discard) Begin(*arrow.Schema) error     { return nil }
-func (discard) Write(arrow.RecordBatch) error { return nil }
-
-// Query runs a statement, and reads its result from the workers that hold it. It
-// returns nil only if the sink got all of it.
-func (c *Client) Query(ctx context.Context, sql string, sink Sink) error {
-	return c.run(ctx, sink, func(ctx context.Context, coordinator *flightsql.Client) (*flight.FlightInfo, error) {
-		return coordinator.Execute(ctx, sql)
-	})
-}
-
-// QuerySubstrait is Query for a Substrait plan, in protobuf's binary or JSON form.
-func (c *Client) QuerySubstrait(ctx context.Context, plan []byte, sink Sink) error {
-	return c.run(ctx, sink, func(ctx context.Context, coordinator *flightsql.Client) (*flight.FlightInfo, error) {
-		return coordinator.ExecuteSubstrait(ctx, flightsql.SubstraitPlan{Plan: plan})
-	})
-}
-
-func (c *Client) run(ctx context.Context, sink Sink, start func(context.Context, *flightsql.Client) (*flight.FlightInfo, error)) error {
-	ctx, cancel := context.WithCancel(metadata.AppendToOutgoingContext(ctx, c.authorization...))
+// farewell frees something on the server, even if ctx has ended. What it fails to free expires.
+func farewell(ctx context.Context, free func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTime)
 	defer cancel()
-	coordinator, err := c.connection(c.location)
-	if err != nil {
-		return err
-	}
-	info, err := start(ctx, coordinator)
-	if err != nil {
-		return plain(err)
-	}
-	schema, err := flight.DeserializeSchema(info.Schema, memory.DefaultAllocator)
-	if err != nil {
-		return err
-	}
-	if err := sink.Begin(schema); err != nil {
-		return err
-	}
-	// All are opened first, so that the workers know that they have a reader.
-	readers := make([]*flight.Reader, len(info.Endpoint))
-	for i, endpoint := range info.Endpoint {
-		if readers[i], err = c.open(ctx, endpoint); err != nil {
-			return plain(err)
-		}
-		defer readers[i].Release()
-	}
-	for _, reader := range readers {
-		for reader.Next() {
-			if err := sink.Write(reader.RecordBatch()); err != nil {
-				return err
-			}
-		}
-		if err := reader.Err(); err != nil {
-			return plain(err)
-		}
-	}
-	return nil
-}
-
-// open tries an endpoint's locations until one has the result. The coordinator
-// can make it again if a worker has lost it.
-func (c *Client) open(ctx context.Context, endpoint *flight.FlightEndpoint) (reader *flight.Reader, err error) {
-	locations := endpoint.Location
-	if len(locations) == 0 {
-		locations = []*flight.Location{{Uri: flight.LocationReuseConnection}}
-	}
-	for _, location := range locations {
-		var connection *flightsql.Client
-		if connection, err = c.connection(location.Uri); err != nil {
-			continue
-		}
-		if reader, err = connection.DoGet(ctx, endpoint.Ticket); err == nil {
-			break
-		}
-	}
-	return reader, err
-}
-
-// A ServerError is an error that the cluster reported.
-type ServerError struct {
-	Code    codes.Code
-	Message string
-}
-
-func (e *ServerError) Error() string { return e.Message }
-
-// plain strips what gRPC and Arrow put around the server's own words.
-func plain(err error) error {
-	var fromServer interface{ GRPCStatus() *status.Status }
-	if errors.As(err, &fromServer) {
-		return &ServerError{fromServer.GRPCStatus().Code(), fromServer.GRPCStatus().Message()}
-	}
-	return err
+	_ = free(ctx)
 }

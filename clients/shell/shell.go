@@ -8,69 +8,103 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/roost-sql/roost/clients"
+	"github.com/roost-sql/roost/clients/shell/format"
 	"github.com/roost-sql/roost/internal/sqltext"
 )
 
-// A Shell prints the results of statements.
+// A Shell writes results to standard output or a file, and all else to standard error.
 type Shell struct {
 	Client *clients.Client
-	Out    io.Writer
-	// Prompts, if set, gets prompts and errors, and an error does not end Run.
-	Prompts io.Writer
-}
-
-func (s Shell) show(query func(clients.Sink) error) error {
-	t := &table{out: bufio.NewWriter(s.Out)}
-	err := query(t)
-	return errors.Join(err, t.end(err == nil))
-}
-
-func (s Shell) execute(ctx context.Context, sql string) error {
-	return s.show(func(sink clients.Sink) error { return s.Client.Query(ctx, sql, sink) })
+	// Format defaults to what Output's extension names, and then to a table.
+	Format format.Format
+	// Output is the file for results, if they are not to be printed.
+	Output string
+	// Timing reports each statement's time and cache status, as Interact always does.
+	Timing bool
 }
 
 // RunPlan runs a Substrait plan or, given a command such as "EXPLAIN", that command on the plan.
 func (s Shell) RunPlan(ctx context.Context, plan []byte, command string) error {
+	request := clients.Request{Plan: plan}
 	if command != "" {
-		return s.execute(ctx, command+" SUBSTRAIT "+sqltext.String(base64.StdEncoding.EncodeToString(plan)))
+		request = clients.Request{SQL: command + " SUBSTRAIT " + sqltext.String(base64.StdEncoding.EncodeToString(plan))}
 	}
-	return s.show(func(sink clients.Sink) error { return s.Client.QuerySubstrait(ctx, plan, sink) })
+	return s.writing(func(to *destination) error { return s.execute(ctx, request, to) })
 }
 
-// Run runs the statements of a stream, each as soon as its semicolon is read.
+// Run runs the statements of a stream, each as soon as its semicolon is read, until one fails.
 func (s Shell) Run(ctx context.Context, in io.Reader) error {
-	lines := bufio.NewReader(in)
-	var pending strings.Builder
-	for ctx.Err() == nil {
-		if s.Prompts != nil {
-			fmt.Fprint(s.Prompts, map[bool]string{true: "roost> ", false: "   ... "}[pending.Len() == 0])
-		}
-		line, readErr := lines.ReadString('\n')
-		if readErr != nil && !errors.Is(readErr, io.EOF) {
-			return readErr
-		}
-		begun := pending.Len() > 0
-		if pending.WriteString(line); begun && readErr == nil && !strings.Contains(line, ";") {
-			continue
-		}
-		statements, rest := sqltext.Statements(pending.String())
-		pending.Reset()
-		if pending.WriteString(rest); readErr != nil && rest != "" {
-			statements = append(statements, rest)
-		}
-		for _, statement := range statements {
-			if err := s.execute(ctx, statement); err != nil && s.Prompts == nil {
+	return s.writing(func(to *destination) error {
+		lines := bufio.NewReader(in)
+		var pending string
+		for ended := false; !ended; {
+			more, err := await(ctx, func() (string, error) { return readToSemicolon(lines) })
+			if ended = errors.Is(err, io.EOF); err != nil && !ended {
 				return err
-			} else if err != nil {
-				fmt.Fprintln(s.Prompts, "error:", err)
+			}
+			var statements []string
+			if statements, pending = sqltext.Statements(pending + more); ended && pending != "" {
+				statements = append(statements, pending)
+			}
+			for _, statement := range statements {
+				if err := s.execute(ctx, clients.Request{SQL: statement}, to); err != nil {
+					return err
+				}
 			}
 		}
-		if readErr != nil {
-			return nil
+		return nil
+	})
+}
+
+// readToSemicolon reads whole lines, up to one that may end a statement.
+func readToSemicolon(lines *bufio.Reader) (string, error) {
+	var text strings.Builder
+	for {
+		line, err := lines.ReadString('\n')
+		if text.WriteString(line); err != nil || strings.Contains(line, ";") {
+			return text.String(), err
 		}
 	}
-	return context.Cause(ctx)
+}
+
+func (s Shell) execute(ctx context.Context, request clients.Request, to *destination) error {
+	began := time.Now()
+	result, err := s.Client.Run(ctx, request)
+	if err != nil {
+		return err
+	}
+	defer result.Release()
+	if err := to.write(result); err != nil || !s.Timing {
+		return err
+	}
+	status := "cache " + result.Cache
+	if result.Changed >= 0 {
+		status = english.Plural(int(result.Changed), "row", "") + " changed"
+	}
+	fmt.Fprintf(os.Stderr, "%.3f s, %s\n", time.Since(began).Seconds(), status)
+	return nil
+}
+
+// await lets ctx end the wait for input. A read cannot be interrupted, so it is then left behind.
+func await(ctx context.Context, read func() (string, error)) (string, error) {
+	var text string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		text, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return text, err
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/roost-sql/roost/clients/shell/format"
 	"github.com/roost-sql/roost/internal/release"
 )
 
@@ -32,7 +33,7 @@ func main() {
 		if ctx.Err() != nil {
 			err = errors.New("interrupted")
 		}
-		fmt.Fprintln(os.Stderr, "roost:", err)
+		fmt.Fprintln(os.Stderr, "roost:", format.PrintableLines(err.Error())) // it may quote data
 		os.Exit(1)
 	}
 }

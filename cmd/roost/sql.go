@@ -1,31 +1,35 @@
 package main
 
 import (
-	"context"
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
-	"github.com/roost-sql/roost/clients"
 	"github.com/roost-sql/roost/clients/shell"
 	"github.com/roost-sql/roost/internal/node"
+	"github.com/roost-sql/roost/internal/state"
 )
 
 func sqlCommand() *cobra.Command {
 	s := &settings{}
-	var statement, server string
+	var statement, server, history string
 	var plan planFlags
+	var login loginFlags
+	var sh shell.Shell
 	command := &cobra.Command{
 		Use:   "sql [-c SQL | --substrait FILE] [SOURCE...]",
 		Short: "Run SQL on a server, or on sources of its own",
 		Long: "Run SQL on a server, or on sources of its own. Without -c or --substrait, statements are\n" +
-			"read from standard input. ROOST_USER and ROOST_PASSWORD log in to a server.",
+			"read from standard input. ROOST_PASSWORD or ROOST_TOKEN logs in to a server; at a\n" +
+			"terminal, a missing password is asked for.",
 		RunE: func(command *cobra.Command, sources []string) error {
+			login.takeUser()
 			if err := s.load(command, sources); err != nil {
 				return err
 			}
@@ -39,48 +43,49 @@ func sqlCommand() *cobra.Command {
 			ctx := command.Context()
 			if server == "" {
 				// A private server: no other user of this machine can log in.
-				s.Listen, s.Workers, s.Administrator.Password = "127.0.0.1:0", 1, rand.Text()
-				n, err := node.StartCoordinator(ctx, s.Config)
-				if err != nil {
+				s.Listen, s.Workers = "127.0.0.1:0", 1
+				s.Administrator.User, s.Administrator.Password = cmp.Or(login.user, s.Administrator.User), rand.Text()
+				var n *node.Node
+				if n, err = node.StartCoordinator(ctx, s.Config); err != nil {
 					return err
 				}
 				defer n.Close()
-				server = n.Location
+				sh.Client, err = s.connect(ctx, n.Location)
+			} else {
+				sh.Client, err = login.connect(ctx, server, s)
 			}
-			client, err := s.connect(ctx, server)
 			if err != nil {
 				return err
 			}
-			defer client.Close()
-			sh := shell.Shell{Client: client, Out: os.Stdout}
-			if plan.file != "" {
+			defer sh.Client.Close()
+			switch {
+			case plan.file != "":
 				return sh.RunPlan(ctx, encoded, plan.command())
-			}
-			if command.Flags().Changed("command") {
+			case command.Flags().Changed("command"):
 				return sh.Run(ctx, strings.NewReader(statement))
+			case !shell.CanInteract():
+				return sh.Run(ctx, os.Stdin)
 			}
-			if term.IsTerminal(int(os.Stdin.Fd())) {
-				sh.Prompts = os.Stderr
+			if dirs, err := state.Locate(s.State); err == nil && history == "" && !command.Flags().Changed("history") {
+				history = filepath.Join(dirs.Data, "history")
 			}
-			// A read of standard input cannot be interrupted, so it is left behind.
-			done := make(chan error, 1)
-			go func() { done <- sh.Run(ctx, os.Stdin) }()
-			select {
-			case err := <-done:
-				return err
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			}
+			return sh.Interact(ctx, history)
 		},
 	}
-	s.commonFlags(command.Flags(), "warn")
-	s.workerFlags(command.Flags())
-	s.warehouseFlag(command.Flags())
-	command.Flags().StringVarP(&statement, "command", "c", "", "`SQL` to run")
-	command.Flags().StringVar(&server, "server", "", "`URI` of a coordinator, such as grpc://"+node.DefaultListen)
-	command.Flags().StringVar(&plan.file, "substrait", "", "`FILE` with a Substrait plan to run, binary or JSON; - is standard input")
-	command.Flags().BoolVar(&plan.explain, "explain", false, "show the stages of the Substrait plan instead of its rows")
-	command.Flags().BoolVar(&plan.analyze, "analyze", false, "as --explain, but run the plan and add what each stage took")
+	flags := command.Flags()
+	s.commonFlags(flags, "warn")
+	s.workerFlags(flags)
+	s.warehouseFlag(flags)
+	login.register(flags)
+	flags.StringVarP(&statement, "command", "c", "", "`SQL` to run")
+	flags.StringVar(&server, "server", "", "`URI` of a coordinator, such as grpc://"+node.DefaultListen)
+	flags.Var(&sh.Format, "format", "table, csv, json or parquet (default: by the extension of --output, or table)")
+	flags.StringVarP(&sh.Output, "output", "o", "", "`FILE` for the results, which is written only if every statement succeeds")
+	flags.BoolVar(&sh.Timing, "timing", false, "report each statement's time and cache status on standard error")
+	flags.StringVar(&history, "history", "", "`FILE` for the history; empty keeps none (default: in the data folder)")
+	flags.StringVar(&plan.file, "substrait", "", "`FILE` with a Substrait plan to run, binary or JSON; - is standard input")
+	flags.BoolVar(&plan.explain, "explain", false, "show the stages of the Substrait plan instead of its rows")
+	flags.BoolVar(&plan.analyze, "analyze", false, "as --explain, but run the plan and add what each stage took")
 	command.MarkFlagsMutuallyExclusive("command", "substrait")
 	return command
 }
@@ -110,12 +115,4 @@ func (p planFlags) read() ([]byte, error) {
 		return nil, errors.New("--explain and --analyze go with --substrait; put EXPLAIN before SQL")
 	}
 	return nil, nil
-}
-
-func (s *settings) connect(ctx context.Context, location string) (*clients.Client, error) {
-	secure, err := s.ClientTLS()
-	if err != nil {
-		return nil, err
-	}
-	return clients.Connect(ctx, location, clients.Options{User: s.Administrator.User, Password: s.Administrator.Password, TLS: secure})
 }

@@ -47,7 +47,7 @@ func Run(ctx context.Context, out io.Writer, client *clients.Client) error {
 	}
 	callOnAll := func(procedure string) error {
 		for _, table := range tables {
-			if err := client.Query(ctx, "CALL "+procedure+"("+sqltext.String(table)+")", clients.Discard); err != nil {
+			if _, err := client.Exec(ctx, "CALL "+procedure+"("+sqltext.String(table)+")"); err != nil {
 				return err
 			}
 		}
@@ -84,7 +84,12 @@ func bestOfTwo(ctx context.Context, client *clients.Client, sql string) (time.Du
 	var took [2]time.Duration
 	for i := range took {
 		began := time.Now()
-		if err := client.Query(ctx, sql, clients.Discard); err != nil {
+		// The second run would otherwise time the result cache.
+		result, err := client.Run(ctx, clients.Request{SQL: sql, NoCache: true})
+		if err == nil {
+			err = result.Discard()
+		}
+		if err != nil {
 			return 0, err
 		}
 		took[i] = time.Since(began)
