@@ -31,6 +31,11 @@ func newEditor(past *history, complete func(before, after string) (word string, 
 	} {
 		_ = e.Config.Set(name, value) // it never fails
 	}
+	// The library's own keeps only the first rune of an accented letter or an emoji, and steps too far past a wide one.
+	e.Keymap.Register(map[string]func(){"self-insert": func() {
+		e.History.SkipSave()
+		e.Cursor().InsertAt(e.Keys.Caller()...)
+	}})
 	e.Prompt.Primary(func() string { return "roost> " })
 	e.History.Add("history", past)
 	e.AcceptMultiline = func(entry []rune) bool {
