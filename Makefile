@@ -1,10 +1,12 @@
 # Everything that is built or installed goes in bin/.
 GOLANGCI_LINT_VERSION := 2.12.2
+# To test another: make drivers JDBC_VERSION=19.0.0
 JDBC_VERSION := 18.3.0
 SEAWEEDFS_VERSION := 4.18
 
 LINT := bin/lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 VENV := bin/venv/installed
+PYTHON := bin/venv/bin/python
 JDBC := bin/jars/flight-sql-jdbc-driver-$(JDBC_VERSION).jar
 WEED := bin/conda/bin/weed
 INSTALL := micromamba create --yes --quiet --channel conda-forge --prefix
@@ -26,9 +28,10 @@ tools: $(LINT) $(VENV) $(JDBC) $(WEED)
 
 lint: $(LINT) $(VENV)
 	$(LINT) run
-	bin/venv/bin/ruff check --no-cache
-	bin/venv/bin/ruff format --no-cache --check
-	bin/venv/bin/mypy --cache-dir=bin/mypy
+	cd integration/arrow15 && ../../$(LINT) run
+	$(PYTHON) -m ruff check --no-cache
+	$(PYTHON) -m ruff format --no-cache --check
+	$(PYTHON) -m mypy --cache-dir=bin/mypy
 
 drivers: $(VENV) $(JDBC) $(WEED)
 	go test -count=1 -tags drivers -parallel 4 -run 'TestDrivers|TestServers' ./integration
@@ -53,7 +56,7 @@ $(LINT):
 
 $(VENV): integration/requirements.txt
 	python3 -m venv bin/venv
-	bin/venv/bin/pip install --quiet --disable-pip-version-check -r $<
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 
 $(JDBC):

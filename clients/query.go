@@ -9,8 +9,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/flight/flightsql"
+	protocol "github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/anypb"
 )
 
 // A Request is a statement, and how to run it.
@@ -22,6 +25,8 @@ type Request struct {
 	Parameters []any
 	// NoCache makes both the server and this client neither reuse nor keep a result.
 	NoCache bool
+	// Progress, if set, is told a fraction a few times a second, until the rows are ready and Run returns.
+	Progress func(float64)
 }
 
 // Query runs a statement. The caller must release the result.
@@ -91,23 +96,38 @@ func aboutOf(info *flight.FlightInfo) (About, error) {
 	return about, nil
 }
 
-func (c *Client) start(ctx context.Context, request Request, parameters arrow.RecordBatch) (_ *flight.FlightInfo, err error) {
-	plan := flightsql.SubstraitPlan{Plan: request.Plan}
-	var prepared *flightsql.PreparedStatement
-	switch {
-	case parameters == nil && request.Plan == nil:
-		return c.coordinator.Execute(ctx, request.SQL)
-	case parameters == nil:
-		return c.coordinator.ExecuteSubstrait(ctx, plan)
-	case request.Plan == nil:
-		prepared, err = c.coordinator.Prepare(ctx, request.SQL)
-	default:
-		prepared, err = c.coordinator.PrepareSubstrait(ctx, plan)
+func (c *Client) start(ctx context.Context, request Request, parameters arrow.RecordBatch) (*flight.FlightInfo, error) {
+	var command proto.Message = &protocol.CommandStatementQuery{Query: request.SQL}
+	if parameters != nil {
+		prepared, err := c.prepare(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		defer farewell(ctx, func(ctx context.Context) error { return prepared.Close(ctx) })
+		prepared.SetParameters(parameters)
+		if err := prepared.ExecutePut(ctx); err != nil {
+			return nil, err
+		}
+		command = &protocol.CommandPreparedStatementQuery{PreparedStatementHandle: prepared.Handle()}
+	} else if request.Plan != nil {
+		command = &protocol.CommandStatementSubstraitPlan{Plan: &protocol.SubstraitPlan{Plan: request.Plan}}
 	}
+	packed, err := anypb.New(command)
 	if err != nil {
 		return nil, err
 	}
-	defer farewell(ctx, func(ctx context.Context) error { return prepared.Close(ctx) })
-	prepared.SetParameters(parameters)
-	return prepared.Execute(ctx)
+	descriptor := &flight.FlightDescriptor{Type: flight.DescriptorCMD}
+	if descriptor.Cmd, err = proto.Marshal(packed); err != nil {
+		return nil, err
+	} else if request.Progress != nil {
+		return c.poll(ctx, descriptor, request.Progress)
+	}
+	return c.coordinator.Client.GetFlightInfo(ctx, descriptor)
+}
+
+func (c *Client) prepare(ctx context.Context, request Request) (*flightsql.PreparedStatement, error) {
+	if request.Plan != nil {
+		return c.coordinator.PrepareSubstrait(ctx, flightsql.SubstraitPlan{Plan: request.Plan})
+	}
+	return c.coordinator.Prepare(ctx, request.SQL)
 }

@@ -7,24 +7,25 @@ import (
 	"io"
 	"os"
 
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"golang.org/x/term"
 
-	"github.com/roost-sql/roost/clients"
 	"github.com/roost-sql/roost/clients/shell/format"
 )
 
 // A destination takes the results of some statements.
 type destination struct {
-	out     io.Writer
-	format  format.Format
-	results int
+	out      io.Writer
+	format   format.Format
+	terminal bool
+	results  int
 }
 
 // writing gives run the destination that s names. A file is written only if run succeeds.
 func (s Shell) writing(run func(*destination) error) error {
 	into := func(file *os.File) error {
 		to := &destination{out: file, format: cmp.Or(s.Format, format.OfFile(s.Output), format.Table)}
-		if isTerminal(file) {
+		if to.terminal = isTerminal(file); to.terminal {
 			if to.format == format.Parquet {
 				return errors.New("a terminal cannot show Parquet; name an output file")
 			}
@@ -41,15 +42,11 @@ func (s Shell) writing(run func(*destination) error) error {
 	return writeWhole(s.Output, into)
 }
 
-func (d *destination) write(result *clients.Result) error {
-	// The count of a USE or an INSERT would spoil the data around it.
-	if result.Changed >= 0 && d.format != format.Table {
-		return nil
-	}
+func (d *destination) write(rows array.RecordReader) error {
 	if d.results++; d.results > 1 && d.format == format.Parquet {
 		return errors.New("a Parquet file holds one result, and this is a second query")
 	}
-	return d.format.Write(d.out, result)
+	return d.format.Write(d.out, rows)
 }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/reeflective/readline"
 
+	"github.com/roost-sql/roost/clients"
 	"github.com/roost-sql/roost/clients/shell/format"
 )
 
@@ -47,15 +48,17 @@ func (s Shell) Interact(ctx context.Context, historyFile string) error {
 		switch {
 		case errors.Is(err, readline.ErrInterrupt):
 			continue
-		case err != nil && !errors.Is(err, io.EOF):
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
 			return err
-		case err == nil && isCommand(entry):
+		case isCommand(entry):
 			err = s.obey(entry)
-		case err == nil && strings.TrimSpace(entry) != "":
+		case strings.TrimSpace(entry) != "":
 			err = s.runEntry(ctx, entry)
 			s.Output = ""
 		}
-		if errors.Is(err, io.EOF) {
+		if errors.Is(err, errQuit) {
 			return nil
 		} else if err != nil {
 			report(err)
@@ -70,7 +73,7 @@ func (s Shell) runEntry(ctx context.Context, entry string) error {
 		s.Format = named
 	}
 	err := s.Run(ctx, strings.NewReader(entry))
-	if err != nil && ctx.Err() != nil {
+	if err != nil && ctx.Err() != nil && !errors.Is(err, clients.ErrTooLate) {
 		fmt.Fprintln(os.Stderr, "\nCancelled.")
 		return nil
 	}
@@ -89,11 +92,12 @@ func isCommand(entry string) bool {
 	return strings.HasPrefix(name, `\`) || argument == "" && (name == "help" || name == "quit" || name == "exit")
 }
 
-// obey returns io.EOF to leave.
+var errQuit = errors.New("the user has left")
+
 func (s *Shell) obey(entry string) error {
 	switch name, argument := splitCommand(entry); strings.TrimPrefix(name, `\`) {
 	case "quit", "q", "exit":
-		return io.EOF
+		return errQuit
 	case "help", "?":
 		fmt.Fprint(os.Stderr, help)
 	case "format":

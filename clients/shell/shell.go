@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/roost-sql/roost/clients"
@@ -75,20 +76,29 @@ func readToSemicolon(lines *bufio.Reader) (string, error) {
 }
 
 func (s Shell) execute(ctx context.Context, request clients.Request, to *destination) error {
-	began := time.Now()
+	line := &progressLine{began: time.Now()}
+	request.Progress = line.bar
 	result, err := s.Client.Run(ctx, request)
-	if err != nil {
+	if line.erase(); err != nil {
 		return err
 	}
 	defer result.Release()
-	if err := to.write(result); err != nil || !s.Timing {
+	var rows array.RecordReader = result
+	if s.Output != "" && !to.terminal {
+		rows = &countedRows{RecordReader: result, line: line}
+	}
+	// The count of a USE or an INSERT would spoil the data around it.
+	if result.Changed < 0 || to.format == format.Table {
+		err = to.write(rows)
+	}
+	if line.erase(); err != nil || !s.Timing {
 		return err
 	}
 	status := "cache " + result.Cache
 	if result.Changed >= 0 {
 		status = english.Plural(int(result.Changed), "row", "") + " changed"
 	}
-	fmt.Fprintf(os.Stderr, "%.3f s, %s\n", time.Since(began).Seconds(), status)
+	fmt.Fprintf(os.Stderr, "%.3f s, %s\n", time.Since(line.began).Seconds(), status)
 	return nil
 }
 

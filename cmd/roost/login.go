@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"os"
 
@@ -14,6 +13,7 @@ import (
 
 	"github.com/roost-sql/roost/clients"
 	"github.com/roost-sql/roost/clients/shell"
+	"github.com/roost-sql/roost/internal/node"
 )
 
 // keepNoResults makes timings and cache statuses the server's own.
@@ -47,44 +47,47 @@ func (l *loginFlags) takeUser() {
 }
 
 func (l *loginFlags) connect(ctx context.Context, location string, s *settings) (_ *clients.Client, err error) {
-	user := cmp.Or(l.user, s.Administrator.User)
-	options := clients.Options{Password: s.Administrator.Password, Token: os.Getenv("ROOST_TOKEN"), CacheBytes: keepNoResults}
-	// A name alone is for an open cluster. It would outrank a certificate.
-	if options.Password != "" || l.user != "" && l.certificate == "" {
-		options.User = user
+	options := clients.Options{
+		User: cmp.Or(l.user, s.Administrator.User), Password: s.Administrator.Password,
+		Token: os.Getenv("ROOST_TOKEN"), CacheBytes: keepNoResults,
 	}
 	if options.TLS, err = l.tls(s); err != nil {
 		return nil, err
+	} else if options.Password != "" || options.Token != "" {
+		return clients.Connect(ctx, location, options)
 	}
-	client, err := clients.Connect(ctx, location, options)
+	// First without the name, since with no password that would count as a wrong guess.
+	nameless := options
+	nameless.User = ""
+	client, err := clients.Connect(ctx, location, nameless)
 	switch {
-	case status.Code(err) != codes.Unauthenticated || options.Password != "" || options.Token != "":
+	case err == nil && l.certificate == "":
+		client.Close() // the cluster is open, and takes any name
+	case status.Code(err) != codes.Unauthenticated:
 		return client, err
 	case !shell.CanAsk():
 		return nil, fmt.Errorf("%w; set ROOST_PASSWORD or ROOST_TOKEN", err)
-	}
-	options.User = user
-	if options.Password, err = shell.AskPassword(ctx, user); err != nil {
-		return nil, err
+	default:
+		if options.Password, err = shell.AskPassword(ctx, options.User); err != nil {
+			return nil, err
+		}
 	}
 	return clients.Connect(ctx, location, options)
 }
 
 // tls is nil if no flag asks for it.
 func (l *loginFlags) tls(s *settings) (*tls.Config, error) {
-	if (l.certificate == "") != (l.key == "") {
-		return nil, errors.New("--tls-cert and --tls-key go together")
-	} else if l.certificate == "" && s.TLSCA == "" {
+	if s.TLSCA == "" && l.certificate == "" && l.key == "" {
 		return nil, nil
 	}
-	secure, err := s.ClientTLS()
-	if err != nil || l.certificate == "" {
-		return secure, err
-	}
-	certificate, err := tls.LoadX509KeyPair(l.certificate, l.key)
+	own, err := node.Config{TLSCert: l.certificate, TLSKey: l.key}.ClientTLS()
 	if err != nil {
-		return nil, fmt.Errorf("loading the client certificate: %w", err)
+		return nil, err
 	}
-	secure.Certificates = []tls.Certificate{certificate}
+	secure, err := s.ClientTLS()
+	if err != nil {
+		return nil, err
+	}
+	secure.Certificates = own.Certificates
 	return secure, nil
 }

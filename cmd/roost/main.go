@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/roost-sql/roost/clients"
 	"github.com/roost-sql/roost/clients/shell/format"
 	"github.com/roost-sql/roost/internal/release"
 )
@@ -30,7 +31,7 @@ func main() {
 	}
 	root.AddCommand(demoCommand(), serveCommand(), coordinatorCommand(), workerCommand(), sqlCommand())
 	if err := root.ExecuteContext(ctx); err != nil {
-		if ctx.Err() != nil {
+		if ctx.Err() != nil && !errors.Is(err, clients.ErrTooLate) {
 			err = errors.New("interrupted")
 		}
 		fmt.Fprintln(os.Stderr, "roost:", format.PrintableLines(err.Error())) // it may quote data

@@ -2,6 +2,7 @@ package format
 
 import (
 	"bufio"
+	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -11,22 +12,19 @@ import (
 	"github.com/roost-sql/roost/internal/format/parquet"
 )
 
-// writeParquet gives a column that Parquet could not hold exactly the text that CSV would.
 func writeParquet(out *bufio.Writer, rows array.RecordReader) error {
 	fields := rows.Schema().Fields()
+	conversions := make([]func(arrow.Array) arrow.Array, len(fields))
 	for j, name := range distinctNames(rows.Schema()) {
-		if fields[j].Name = name; lacksParquetType(fields[j].Type) {
-			fields[j] = arrow.Field{Name: name, Type: arrow.BinaryTypes.String, Nullable: true}
-		}
+		fields[j].Name = name
+		fields[j].Type, conversions[j] = storedAs(fields[j].Type)
 	}
 	schema := arrow.NewSchema(fields, nil)
 	return parquet.Write(out, schema, func(add func(arrow.RecordBatch) error) error {
 		for rows.Next() {
-			columns := slices.Clone(rows.RecordBatch().Columns())
-			for j, column := range columns {
-				if lacksParquetType(column.DataType()) {
-					columns[j] = asText(column)
-				}
+			columns := make([]arrow.Array, len(fields))
+			for j, column := range rows.RecordBatch().Columns() {
+				columns[j] = conversions[j](column)
 			}
 			if err := add(array.NewRecordBatch(schema, columns, rows.RecordBatch().NumRows())); err != nil {
 				return err
@@ -34,6 +32,17 @@ func writeParquet(out *bufio.Writer, rows array.RecordReader) error {
 		}
 		return rows.Err()
 	})
+}
+
+// storedAs returns a type that Parquet holds exactly, and the way to it. Failing all else that is CSV's text.
+func storedAs(t arrow.DataType) (arrow.DataType, func(arrow.Array) arrow.Array) {
+	switch {
+	case lacksParquetType(t):
+		return arrow.BinaryTypes.String, asText
+	case arrow.TypeEqual(t, &arrow.TimestampType{Unit: arrow.Second}):
+		return &arrow.TimestampType{Unit: arrow.Microsecond}, inMicroseconds
+	}
+	return t, func(column arrow.Array) arrow.Array { return column }
 }
 
 func lacksParquetType(t arrow.DataType) bool {
@@ -56,4 +65,20 @@ func asText(column arrow.Array) arrow.Array {
 		}
 	}
 	return texts.NewArray()
+}
+
+// inMicroseconds keeps the infinities, on which the library's own change of unit overflows.
+func inMicroseconds(column arrow.Array) arrow.Array {
+	moments := array.NewTimestampBuilder(memory.DefaultAllocator, &arrow.TimestampType{Unit: arrow.Microsecond})
+	for i, ticks := range column.(*array.Timestamp).Values() {
+		switch {
+		case column.IsNull(i):
+			moments.AppendNull()
+		case infinity(int64(ticks), math.MaxInt64) != "":
+			moments.Append(ticks)
+		default:
+			moments.Append(ticks * 1e6)
+		}
+	}
+	return moments.NewArray()
 }
