@@ -1,7 +1,7 @@
 # Everything that is built or installed goes in bin/.
 GOLANGCI_LINT_VERSION := 2.12.2
 # To test another: make drivers JDBC_VERSION=19.0.0
-JDBC_VERSION := 18.3.0
+JDBC_VERSION ?= 18.3.0
 SEAWEEDFS_VERSION := 4.18
 
 LINT := bin/lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
@@ -59,9 +59,11 @@ $(VENV): integration/requirements.txt
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 
+# The tests use every driver in the folder, so the others go. Maven keeps its own copy of each.
 $(JDBC):
 	mvn --quiet --batch-mode dependency:copy -DoutputDirectory=bin/jars \
 		-Dartifact=org.apache.arrow:flight-sql-jdbc-driver:$(JDBC_VERSION)
+	find bin/jars/ -name 'flight-sql-jdbc-driver-*.jar' ! -name $(@F) -delete
 
 $(WEED):
 	$(INSTALL) "$(CURDIR)/bin/conda" seaweedfs=$(SEAWEEDFS_VERSION)

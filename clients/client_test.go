@@ -24,6 +24,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 )
 
 // These tests need a server that misbehaves, or lays out results as Roost does not. Those on real clusters are in integration.
@@ -62,7 +63,7 @@ func (s *scripted) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGe
 	})
 }
 
-func (s *scripted) listen(t *testing.T, options ...grpc.ServerOption) (address string) {
+func listen(t *testing.T, s flight.FlightServer, options ...grpc.ServerOption) (address string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -125,7 +126,7 @@ func TestALateEndpointIsWaitedForOnlyIfOrdered(t *testing.T) {
 			}
 			return send(1)
 		}
-		got, err := readAll(t, connect(t, s.listen(t), Options{}), func() {
+		got, err := readAll(t, connect(t, listen(t, s), Options{}), func() {
 			if !ordered {
 				close(released)
 			}
@@ -145,10 +146,10 @@ func TestAnotherLocationIsTriedOnlyBeforeTheFirstBatch(t *testing.T) {
 			return status.Error(codes.Unavailable, "going down")
 		}}
 		coordinator := &scripted{
-			endpoints: []*flight.FlightEndpoint{endpointAt("", "grpc://"+worker.listen(t), flight.LocationReuseConnection)},
+			endpoints: []*flight.FlightEndpoint{endpointAt("", "grpc://"+listen(t, worker), flight.LocationReuseConnection)},
 			get:       func(_ context.Context, _ string, send func(...int64) error) error { return send(1, 2) },
 		}
-		got, err := readAll(t, connect(t, coordinator.listen(t), Options{}))
+		got, err := readAll(t, connect(t, listen(t, coordinator), Options{}))
 		if begun && (status.Code(err) != codes.Unavailable || coordinator.gets.Load() > 0) || !begun && (err != nil || !slices.Equal(got, []int64{1, 2})) {
 			t.Errorf("begun = %v gave %v, %v", begun, got, err)
 		}
@@ -164,10 +165,10 @@ func TestCredentialsStayOffPlaintext(t *testing.T) {
 
 	rows := func(_ context.Context, _ string, send func(...int64) error) error { return send(7) }
 	worker := &scripted{get: rows}
-	exposed := "grpc://" + worker.listen(t)
+	exposed := "grpc://" + listen(t, worker)
 	read := func(locations ...string) ([]int64, error) {
 		coordinator := &scripted{get: rows, endpoints: []*flight.FlightEndpoint{endpointAt("", locations...)}}
-		address := coordinator.listen(t, grpc.Creds(credentials.NewServerTLSFromCert(&web.TLS.Certificates[0])))
+		address := listen(t, coordinator, grpc.Creds(credentials.NewServerTLSFromCert(&web.TLS.Certificates[0])))
 		return readAll(t, connect(t, address, Options{Token: "secret", TLS: &tls.Config{RootCAs: trusted}}))
 	}
 	if got, err := read(exposed, flight.LocationReuseConnection); err != nil || !slices.Equal(got, []int64{7}) {
@@ -195,7 +196,7 @@ func TestTheSessionIsAdoptedFromAnyReply(t *testing.T) {
 		}
 		return nil
 	}
-	c := connect(t, s.listen(t), Options{Token: "first"})
+	c := connect(t, listen(t, s), Options{Token: "first"})
 	for range cap(carried) {
 		_, _ = readAll(t, c)
 	}
@@ -203,6 +204,31 @@ func TestTheSessionIsAdoptedFromAnyReply(t *testing.T) {
 		if got := <-carried; got != want {
 			t.Errorf("a call carried %q, want %q", got, want)
 		}
+	}
+}
+
+// A committing server finishes its statement just as the client gives up.
+type committing struct {
+	scripted
+	giveUp func()
+}
+
+func (c *committing) PollFlightInfo(context.Context, *flight.FlightDescriptor) (*flight.PollInfo, error) {
+	c.giveUp()
+	return &flight.PollInfo{Info: &flight.FlightInfo{}}, nil
+}
+
+func (*committing) DoAction(_ *flight.Action, stream flight.FlightService_DoActionServer) error {
+	body, err := proto.Marshal(&flight.CancelFlightInfoResult{Status: flight.CancelStatusNotCancellable})
+	return errors.Join(err, stream.Send(&flight.Result{Body: body}))
+}
+
+func TestACancellationThatCameTooLateSaysSo(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	c := connect(t, listen(t, &committing{giveUp: cancel}), Options{})
+	if _, err := c.Run(ctx, Request{SQL: "any", Progress: func(float64) {}}); !errors.Is(err, ErrTooLate) {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -218,7 +244,7 @@ func TestASlowReaderHoldsTheServerBack(t *testing.T) {
 		}
 		return nil
 	}
-	result, err := connect(t, s.listen(t), Options{}).Query(t.Context(), "endless")
+	result, err := connect(t, listen(t, s), Options{}).Query(t.Context(), "endless")
 	if err != nil {
 		t.Fatal(err)
 	}

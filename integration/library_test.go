@@ -2,18 +2,25 @@ package integration
 
 import (
 	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
 	"crypto/tls"
 	"database/sql"
 	"errors"
 	"fmt"
 	"math"
+	"net/http/httptest"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/scalar"
+	"github.com/coreos/go-oidc/v3/oidc"
+	"github.com/coreos/go-oidc/v3/oidc/oidctest"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -74,15 +81,41 @@ func trusting(certificate string) *tls.Config {
 	return must(node.Config{TLSCA: certificate}.ClientTLS())
 }
 
+// A securedCluster is three workers behind TLS. ada has a password, carol a certificate, and tom a provider's JWT.
+type securedCluster struct {
+	*cluster
+	authority, node, carol *credential
+	token                  string
+}
+
+func startSecuredCluster(t *testing.T, l *lake) securedCluster {
+	c := securedCluster{authority: certify(t, "authority", nil)}
+	c.node, c.carol = certify(t, "node", c.authority), certify(t, "carol", c.authority)
+	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	provider := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "k", Algorithm: oidc.ES256}}, Algorithms: []string{oidc.ES256}}
+	issuer := httptest.NewServer(provider)
+	t.Cleanup(issuer.Close)
+	provider.SetIssuer(issuer.URL)
+	c.token = oidctest.SignIDToken(key, "k", oidc.ES256, fmt.Sprintf(`{"iss": %q, "aud": "roost", "sub": "tom", "exp": %d}`, issuer.URL, time.Now().Add(time.Hour).Unix()))
+	c.cluster = startCluster(t, l, 3, slices.Concat(c.node.env(), administrator, []string{
+		"ROOST_TLS_CA=" + c.authority.certificate, "ROOST_MUTUAL_TLS=nodes", "ROOST_OIDC_ISSUER=" + issuer.URL, "ROOST_OIDC_AUDIENCE=roost",
+	})...)
+	must(connectLibrary(t, c.coordinator.Location, c.login()).Exec(t.Context(), "CREATE USER carol; CREATE USER tom; GRANT SELECT ON t TO carol; GRANT SELECT ON t TO tom"))
+	return c
+}
+
+func (c securedCluster) login() clients.Options {
+	return clients.Options{User: "ada", Password: password, TLS: trusting(c.authority.certificate)}
+}
+
 func TestGoClient(t *testing.T) {
 	t.Parallel()
 	l := newLake(t)
 	l.numbered("t", 6, 5000)
 	l.settle()
 	l.define()
-	certificate, env := selfSigned(t)
-	c := startCluster(t, l, 3, append(env, administrator...)...)
-	login := clients.Options{User: "ada", Password: password, TLS: trusting(certificate)}
+	c := startSecuredCluster(t, l)
+	login := c.login()
 	open := func(t *testing.T) library { return connectLibrary(t, c.coordinator.Location, login) }
 
 	t.Run("reads every worker, and keeps order", func(t *testing.T) {
@@ -93,6 +126,19 @@ func TestGoClient(t *testing.T) {
 		}
 		if sent := client.status("result_bytes"); sent[0] != 0 || slices.Contains(sent[1:], 0) {
 			t.Errorf("the coordinator and the workers sent %v bytes", sent)
+		}
+	})
+
+	t.Run("logs in by a token or a certificate, as does the shell", func(t *testing.T) {
+		const query = "SELECT current_user FROM t WHERE id = 7"
+		certified := trusting(c.authority.certificate)
+		certified.Certificates = []tls.Certificate{c.carol.pair}
+		connectLibrary(t, c.coordinator.Location, clients.Options{TLS: certified}).want("carol", query)
+		connectLibrary(t, c.coordinator.Address(), clients.Options{Token: c.token, TLS: login.TLS}).want("tom", query)
+		for user, env := range map[string][]string{"carol": c.carol.env(), "tom": {"ROOST_TOKEN=" + c.token}} {
+			if out, err := roost(t, env, "sql", "--server", c.coordinator.Location, "--tls-ca", c.authority.certificate, "-c", query); err != nil || !strings.Contains(out, user) {
+				t.Errorf("the shell printed %q, %v", out, err)
+			}
 		}
 	})
 
@@ -147,6 +193,13 @@ func TestGoClient(t *testing.T) {
 		other.want("0", "SELECT count(*) FROM ledger")
 		must(client.Exec(t.Context(), "COMMIT"))
 		other.want("1", "SELECT count(*) FROM ledger")
+
+		// The same text now means another table, whose result is not the one that was kept.
+		const count = "SELECT count(*) FROM ledger"
+		eventually(t, "the result is kept", func() bool { return client.isKept(count) })
+		must(client.Exec(t.Context(), "CREATE SCHEMA s; CREATE TABLE s.ledger AS FROM range(2); USE s"))
+		client.want("2", count)
+		other.want("1", count)
 	})
 
 	t.Run("reports progress, and cancels", func(t *testing.T) {

@@ -75,11 +75,12 @@ func TestShellOutput(t *testing.T) {
 				quoted := regexp.MustCompile(`-?\d\.\d{37}`).ReplaceAll(must(os.ReadFile(l.path(file))), []byte(`"$0"`))
 				check(t, os.WriteFile(l.path(file), quoted, 0o600))
 			}
+			check(t, l.kernel.Exec(t.Context(), "CREATE OR REPLACE TABLE got AS FROM "+fmt.Sprintf(reader, sqltext.String(l.path(file)))))
 			for name := range awkwardValues {
 				// As text, -0.0 differs from 0.
 				differing, err := l.answer(t.Context(), fmt.Sprintf(
-					"SELECT want.%[1]s::VARCHAR AS w, got.%[1]s::%[2]s::VARCHAR AS g FROM want FULL JOIN %[3]s got USING (i) WHERE w IS DISTINCT FROM g LIMIT 3",
-					sqltext.Ident(name), name, fmt.Sprintf(reader, sqltext.String(l.path(file)))))
+					"SELECT want.%[1]s::VARCHAR AS w, got.%[1]s::%[2]s::VARCHAR AS g FROM want FULL JOIN got USING (i) WHERE w IS DISTINCT FROM g LIMIT 3",
+					sqltext.Ident(name), name))
 				if err != nil {
 					t.Errorf("%s in %s: %v", name, file, err)
 				} else if len(differing.Rows) > 0 {
@@ -129,6 +130,18 @@ func TestShellOutput(t *testing.T) {
 		}
 		if _, err := shell("-c", "SELECT 1", "-o", "/dev/full"); err == nil {
 			t.Error("a full disk went unnoticed")
+		}
+	})
+
+	t.Run("standard output is not replaced when it is named", func(t *testing.T) {
+		log := must(os.Create(l.path("log")))
+		defer log.Close()
+		must(log.WriteString("before\n"))
+		command := process.Command(t.Context(), nil, binary, "sql", "--server", server.location, "--format", "csv", "-o", "/dev/stdout", "-c", "SELECT 1 AS n")
+		command.Stdout = log
+		check(t, command.Run())
+		if got := string(must(os.ReadFile(log.Name()))); got != "before\nn\n1\n" {
+			t.Errorf("the file holds %q", got)
 		}
 	})
 

@@ -148,6 +148,9 @@ func TestShellAtATerminal(t *testing.T) {
 		s.enter(";", `1\n.*\n`)
 		s.enter("CREATE TABLE organs (n INTEGER);", "0 rows changed")
 		s.press("FROM or\t", `orders +organs`)
+		s.press(ctrlC, `\nroost>`)
+		s.enter("CREATE SCHEMA s; CREATE TABLE s.orbits (radius INTEGER); USE s;", "rows changed")
+		s.press("FROM or\t WHERE rad\t", "FROM orbits WHERE radius")
 	})
 
 	t.Run("shows progress, and cancels", func(t *testing.T) {

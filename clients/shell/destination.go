@@ -36,7 +36,7 @@ func (s Shell) writing(run func(*destination) error) error {
 		}
 		return fmt.Errorf("the statements ran, but none was a query, so %s was not written", s.Output)
 	}
-	if s.Output == "" {
+	if s.Output == "" || isStandardOutput(s.Output) {
 		return into(os.Stdout)
 	}
 	return writeWhole(s.Output, into)
@@ -47,6 +47,13 @@ func (d *destination) write(rows array.RecordReader) error {
 		return errors.New("a Parquet file holds one result, and this is a second query")
 	}
 	return d.format.Write(d.out, rows)
+}
+
+// isStandardOutput finds /dev/stdout, behind which there may be a file that is being appended to.
+func isStandardOutput(path string) bool {
+	named, err := os.Stat(path)
+	standard, standardErr := os.Stdout.Stat()
+	return err == nil && standardErr == nil && os.SameFile(named, standard)
 }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

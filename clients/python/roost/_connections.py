@@ -52,10 +52,10 @@ class Connections:
             return self._open[location]
 
     def _connect(self, location: str) -> flight.FlightClient:
-        scheme = urlsplit(location).scheme
-        if scheme not in ("grpc", "grpc+tcp", "grpc+tls"):
+        address = urlsplit(location)
+        if address.scheme not in ("grpc", "grpc+tcp", "grpc+tls") or not address.hostname or not address.port:
             raise Error(f"{location} should be grpc://HOST:PORT or grpc+tls://HOST:PORT", "INVALID_ARGUMENT")
-        if self._secure and scheme != "grpc+tls":
+        if self._secure and address.scheme != "grpc+tls":
             raise Error(f"{location} has no TLS, so it is not sent this session's credentials", "UNAVAILABLE")
         return flight.FlightClient(
             location,

@@ -35,6 +35,7 @@ def translated() -> Iterator[None]:
         yield
     except (pyarrow.ArrowException, flight.FlightError, OSError) as error:
         if not (found := _WRAPPING.search(str(error))):
-            raise Error(str(error)) from error
+            unavailable = isinstance(error, flight.FlightUnavailableError)
+            raise Error(str(error), "UNAVAILABLE" if unavailable else "UNKNOWN") from error
         code = _RENAMED.get(found["code"], found["code"].upper().replace(" ", "_"))
         raise Error(found["message"], code) from None

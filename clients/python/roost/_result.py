@@ -56,7 +56,13 @@ class Result:
 class Stream:
     """Record batches, to be read once. They are complete if the iteration ends without an error."""
 
-    def __init__(self, about: About, schema: pyarrow.Schema, batches: Iterable[pyarrow.RecordBatch], stop: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self,
+        about: About,
+        schema: pyarrow.Schema,
+        batches: Iterable[pyarrow.RecordBatch],
+        stop: Callable[[], None] = lambda: None,
+    ) -> None:
         self.about = about
         self.schema = schema
         self._batches = iter(batches)

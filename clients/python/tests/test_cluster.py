@@ -77,7 +77,7 @@ def test_pandas_and_polars(client):
 
 
 def test_parameters(client):
-    moment = datetime.datetime(2024, 1, 2, 3, 4, 5, 6, datetime.timezone.utc)  # noqa: UP017
+    moment = datetime.datetime(2024, 1, 2, 3, 4, 5, 6, datetime.timezone.utc)
     values = [1, None, "it's; --", b"\0\xff", decimal.Decimal("-1.50"), moment, moment.date(), [1, None], {"a": 2}]
     row = client.query("SELECT " + ", ".join("?" * len(values)), values).table.to_pylist()[0]
     assert list(row.values()) == values
@@ -114,6 +114,16 @@ def test_the_session_is_carried(client):
         assert (value(client, "SELECT count(*) FROM ledger"), value(other, "SELECT count(*) FROM ledger")) == (1, 0)
         client.query("COMMIT")
         assert value(other, "SELECT count(*) FROM ledger") == 1
+        eventually(lambda: client.query("SELECT count(*) FROM ledger").about.not_modified)
+        client.query("CREATE SCHEMA s; CREATE TABLE s.ledger AS FROM range(2); USE s")
+        assert (value(client, "SELECT count(*) FROM ledger"), value(other, "SELECT count(*) FROM ledger")) == (2, 1)
+
+
+def test_a_token_or_a_certificate_logs_in():
+    certificate = {"tls_cert": os.environ["CAROL_CERT"], "tls_key": os.environ["CAROL_KEY"]}
+    for user, login in {"tom": {"token": os.environ["TOM_TOKEN"]}, "carol": certificate}.items():
+        with connect(user=None, password=None, **login) as client:
+            assert value(client, "SELECT current_user FROM t WHERE id = 7") == user
 
 
 @pytest.mark.parametrize("closed", [True, False])

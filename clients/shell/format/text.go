@@ -37,9 +37,7 @@ func text(column arrow.Array, i int) string {
 	case *array.Float32:
 		return float(float64(a.Value(i)), 32)
 	case *array.Decimal128:
-		scale := a.DataType().(*arrow.Decimal128Type).Scale
-		unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
-		return new(big.Rat).SetFrac(a.Value(i).BigInt(), unit).FloatString(int(scale))
+		return decimal(a.Value(i).BigInt(), int(a.DataType().(*arrow.Decimal128Type).Scale))
 	case *array.MonthDayNanoInterval:
 		return fmt.Sprintf("%d months %d days %s", a.Value(i).Months, a.Value(i).Days, clock(time.Duration(a.Value(i).Nanoseconds)))
 	case *array.Time64:
@@ -52,6 +50,19 @@ func text(column arrow.Array, i int) string {
 		return timestamp(a.DataType().(*arrow.TimestampType), a.Value(i))
 	}
 	return column.ValueStr(i)
+}
+
+// decimal only places the point. Arrow's own text goes by way of a float.
+func decimal(unscaled *big.Int, scale int) string {
+	digits, negative := strings.CutPrefix(unscaled.String(), "-")
+	if scale > 0 {
+		digits = strings.Repeat("0", max(scale+1-len(digits), 0)) + digits
+		digits = digits[:len(digits)-scale] + "." + digits[len(digits)-scale:]
+	}
+	if negative {
+		return "-" + digits
+	}
+	return digits
 }
 
 func blob(bytes []byte) string {
