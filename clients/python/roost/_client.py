@@ -13,6 +13,7 @@ from pyarrow import flight
 from roost._connections import TLS, Connections
 from roost._endpoints import Reading
 from roost._errors import Error, translated
+from roost._interrupts import interruptibly
 from roost._kept import KeptResults, key_of
 from roost._result import About, Result, Stream
 from roost._session import Session
@@ -46,7 +47,7 @@ class Client:
         with translated():
             self._connections = Connections(uri, tls, Session(user, password, token))
             # Any action trades credentials for a session. pyarrow's handshake is only for passwords.
-            list(self._connections.coordinator.do_action(("GetSessionOptions", b"")))
+            interruptibly(lambda: list(self._connections.coordinator.do_action(("GetSessionOptions", b""))))
 
     def query(
         self, sql: str, parameters: Parameters = (), *, no_cache: bool = False, timeout: float | None = None
@@ -64,6 +65,9 @@ class Client:
         client reuses or keeps the result. `timeout` is in seconds, for each call to a node.
         """
         row = parameter_row(parameters)
+        return interruptibly(lambda: self._start(sql, row, no_cache, timeout), abandon=Stream.close)
+
+    def _start(self, sql: str, row: pyarrow.RecordBatch | None, no_cache: bool, timeout: float | None) -> Stream:
         key = key_of(sql, row)
         known = None if no_cache else self._kept.get(key)
         headers = [(b"cache-control", b"no-cache")] if no_cache else []

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import signal
 import threading
 import time
 from contextlib import ExitStack
@@ -114,6 +115,23 @@ def test_the_session_is_adopted_from_any_reply(serve):
     server = serve(lambda _: [[1]])
     read(server)
     assert server.headers.carried == [["Bearer secret"]] + [[f"Bearer {n}", f"s={n}"] for n in (1, 2, 3)]
+
+
+def test_ctrl_c_ends_the_wait_for_a_statement():
+    interrupted = threading.Event()
+
+    class Slow(Scripted):
+        def get_flight_info(self, context, descriptor):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            assert interrupted.wait(10)
+            return super().get_flight_info(context, descriptor)
+
+    # A job in the background begins with SIGINT ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with Slow(lambda _: [[1]]) as server, roost.Client(server.uri) as client:
+        with pytest.raises(KeyboardInterrupt):
+            client.query("any")
+        interrupted.set()
 
 
 def test_a_slow_reader_holds_the_server_back(serve):
