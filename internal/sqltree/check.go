@@ -84,6 +84,32 @@ func (c *checker) allow(call *Call, noun string, kinds ...FunctionKind) int {
 	return 1
 }
 
+// MaxLambdaWork bounds the expressions within lambdas. Each counts twice for every
+// lambda around it, since the time that the kernel takes to bind it doubles.
+const MaxLambdaWork = 1_000_000
+
+// CheckLambdas refuses a query whose lambdas exceed MaxLambdaWork.
+func CheckLambdas(q *Query) error {
+	work := 0
+	var visit func(root Node, weight int)
+	visit = func(root Node, weight int) {
+		Inspect(root, func(n Node) bool {
+			if weight > 1 {
+				work += weight
+			}
+			lambda, isLambda := n.(*Lambda)
+			if isLambda && work <= MaxLambdaWork {
+				visit(lambda.Body, 2*weight)
+			}
+			return !isLambda
+		})
+	}
+	if visit(q, 1); work > MaxLambdaWork {
+		return fault.User.Errorf("the query nests lambdas too deeply, counting those within Presto's functions; compute a part in a subquery")
+	}
+	return nil
+}
+
 // MaxExpandedSize bounds a query once each use of a parameter or a grouping key
 // has its own copy. It is in about bytes of SQL.
 const MaxExpandedSize = 32 << 20
