@@ -16,7 +16,7 @@ func words(text string) map[string]bool {
 }
 
 var (
-	volatileFunctions = words("random uuid uuidv4 uuidv7 gen_random_uuid error assert_true")
+	volatileFunctions = words("random rand shuffle uuid uuidv4 uuidv7 gen_random_uuid error assert_true")
 	// namingFunctions take names from their arguments, which Lower renames.
 	namingFunctions = words("struct_pack struct_insert struct_update union_value unpivot_list alias")
 

@@ -7,6 +7,7 @@ import (
 	"github.com/roost-sql/roost/internal/algebra"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/presto"
 	"github.com/roost-sql/roost/internal/sqltext"
 	"github.com/roost-sql/roost/internal/sqltree"
 )
@@ -49,10 +50,12 @@ type Resolved struct {
 
 	// randomInAny says that an IN, ANY or ALL subquery has a volatile call.
 	randomInAny bool
+	// hasLambdas says that it has a lambda, or may.
+	hasLambdas bool
 }
 
-// Resolve replaces tables by scans and parameters by their values. Parameters
-// that have no value stay.
+// Resolve replaces tables by scans, parameters by their values, and Presto's
+// functions by the kernel's. Parameters that have no value stay.
 //
 //	WITH c AS (FROM t) SELECT main.u.x + $1 FROM c, main.u
 //
@@ -64,15 +67,22 @@ type Resolved struct {
 func Resolve(q *sqltree.Query, names Names, values map[string]sqltree.Expr) (Resolved, error) {
 	r := &resolver{names: names, values: values}
 	r.Query = r.query(q, scope{}, nil)
+	if r.hasLambdas && r.err == nil {
+		r.err = sqltree.CheckLambdas(r.Query)
+	}
+	if r.err != nil {
+		return Resolved{}, r.err
+	}
 	r.Mentions = mentionsIn(r.Query)
 	r.Volatile = r.Volatile || algebra.Volatile(r.Query)
-	return r.Resolved, r.err
+	return r.Resolved, nil
 }
 
 // Include adds what a part of the query does.
 func (r *Resolved) Include(part Resolved) {
 	r.ReadsContext, r.ReadsOwnClock, r.ReadsClock = r.ReadsContext || part.ReadsContext, r.ReadsOwnClock || part.ReadsOwnClock, r.ReadsClock || part.ReadsClock
 	r.Volatile, r.NamesZonedTime, r.randomInAny = r.Volatile || part.Volatile, r.NamesZonedTime || part.NamesZonedTime, r.randomInAny || part.randomInAny
+	r.hasLambdas = r.hasLambdas || part.hasLambdas
 }
 
 // With returns a query that is written otherwise, but calls no more than r does.
@@ -86,9 +96,10 @@ func (r Resolved) Ordered() bool { return sorts(r.Query) }
 
 type resolver struct {
 	Resolved
-	names  Names
-	values map[string]sqltree.Expr
-	ctes   int
+	names    Names
+	values   map[string]sqltree.Expr
+	ctes     int
+	expander presto.Expander
 	// embedded counts the queries in the views that have been written out.
 	embedded int
 	err      error // the first
@@ -230,13 +241,15 @@ func (r *resolver) node(n sqltree.Node, s scope) sqltree.Node {
 		if value := r.values[n.Name]; value != nil {
 			return value
 		}
+	case *sqltree.Lambda:
+		r.hasLambdas = true
 	case *sqltree.Column:
 		return r.column(n, s)
 	case *sqltree.Subquery:
 		r.randomInAny = r.randomInAny || n.Value != nil && algebra.Volatile(n.Query)
 		return guardScalars(sqltree.Map(n, children), false)
 	case *sqltree.Call:
-		return r.call(sqltree.Map(n, children))
+		return r.call(n, children)
 	}
 	return sqltree.Map(n, children)
 }
@@ -342,7 +355,15 @@ func (r *resolver) column(c *sqltree.Column, s scope) sqltree.Expr {
 	return c
 }
 
-func (r *resolver) call(c *sqltree.Call) sqltree.Expr {
+func (r *resolver) call(c *sqltree.Call, resolve func(sqltree.Node) sqltree.Node) sqltree.Expr {
+	macro, err := presto.Recognize(c)
+	if r.keep(err); macro != nil {
+		expanded, err := r.expander.Expand(sqltree.Map(macro, resolve))
+		r.keep(err)
+		r.hasLambdas = true
+		return expanded
+	}
+	c = sqltree.Map(c, resolve)
 	name := c.Name()
 	r.ReadsOwnClock = r.ReadsOwnClock || name == "age" && len(c.Args) < 2
 	if kernel.ReadsContext(name) {

@@ -1,0 +1,1 @@
+OVERLOAD if(condition, value) AS CASE WHEN condition THEN value END;
