@@ -77,7 +77,7 @@ func splitMySQL(format string) (pieces []piece, err error) {
 			pieces = append(pieces, p)
 		case letter == "":
 			return nil, errors.New("it ends in %; write %% for that character")
-		case strings.Contains("DUuVwX", letter):
+		case strings.ContainsAny(letter, "DUuVwX"):
 			return nil, fmt.Errorf("%s is not supported", token)
 		default:
 			pieces = append(pieces, piece{written: letter})
