@@ -72,7 +72,11 @@ func TestUsersAndRoles(t *testing.T) {
 	admin.exec("BEGIN; GRANT administrators TO bob")
 	bob.refuses("CREATE ROLE r", "only an administrator")
 	admin.exec("ROLLBACK; GRANT administrators TO staff")
-	bob.exec("CREATE ROLE r", "REVOKE administrators FROM staff")
+	bob.exec("CREATE ROLE r", "BEGIN; GRANT administrators TO bob")
+	admin.exec("REVOKE administrators FROM staff")
+	bob.refuses("SHOW USERS", "not an administrator")
+	bob.refuses("COMMIT", "not an administrator")
+	bob.refuses("ALTER USER bob PASSWORD 'x'; SELECT 1", "by itself")
 	bob.refuses("DROP ROLE r", "only an administrator")
 
 	elsewhere := must(c.tryAs("bob", passwordOf("Bob")))
@@ -139,7 +143,7 @@ func TestPrivileges(t *testing.T) {
 		bob.exec("USE s")
 		for lacking := range strings.FieldsSeq(test.needs) {
 			admin.exec("GRANT ALL ON SCHEMA s TO bob; REVOKE " + lacking + " ON SCHEMA s FROM bob")
-			if err := test.do(); err == nil || !strings.Contains(err.Error(), "bob lacks "+lacking) && !strings.Contains(err.Error(), "not granted") {
+			if err := test.do(); err == nil || !strings.Contains(err.Error(), "bob lacks "+lacking) && !strings.Contains(err.Error(), "not granted") && !strings.Contains(err.Error(), "may not ingest") {
 				t.Errorf("%s without %s: %v", name, lacking, err)
 			}
 		}
@@ -159,6 +163,11 @@ func TestPrivileges(t *testing.T) {
 	eve.refuses("FROM mine", "not found")
 	bob.exec("DROP TABLE ours; CREATE TABLE ours AS SELECT 4")
 	eve.refuses("FROM ours", "not found")
+	bob.exec("BEGIN; CREATE TABLE passing (x INT); DROP TABLE passing")
+	admin.exec("CREATE TABLE passing AS SELECT 5; GRANT SELECT ON passing TO eve")
+	bob.refuses("COMMIT", "by another")
+	eve.want("FROM passing", "5")
+	admin.exec("DROP TABLE passing")
 	bob.refuses("CREATE TABLE source (x INT)", "exists already")
 	bob.refuses("CREATE SCHEMA more", "lacks CREATE on the catalog")
 
@@ -194,6 +203,11 @@ func TestWhatIsHiddenLooksMissing(t *testing.T) {
 			}
 		}
 		for _, name := range []string{"files", "file", "salaries", "salarie", "vault.gold", "roost.vault.gol", "counts"} {
+			for _, mode := range []string{"append", "create", "create_append", "replace"} {
+				row := texts("7")
+				_, err := bob.ingest(name, mode, must(array.NewRecordReader(row.Schema(), []arrow.RecordBatch{row})))
+				all = append(all, fmt.Sprint(mode, ": ", err))
+			}
 			for _, sql := range []string{
 				"FROM @", "FROM @ AT (VERSION => 1)", "DESCRIBE @", "SHOW COLUMNS FROM @", "SHOW CREATE TABLE @", "SHOW STATS FOR @", "ANALYZE @", "CALL system.warm('@')",
 				"INSERT INTO @ (nothing) VALUES (1)", "UPDATE @ SET nothing = 1", "DROP VIEW @", "ALTER TABLE @ DROP nothing", "REFRESH MATERIALIZED VIEW @", "GRANT ALL ON @ TO bob",
@@ -251,6 +265,12 @@ func TestViewsReadByTheirOwnersRights(t *testing.T) {
 		bob.refuses(sql, "needs SELECT on all")
 	}
 
+	bob.refuses("SHOW CREATE VIEW own", "lacks ALTER")
+	bob.want("SELECT count(view_definition), count(*) FROM information_schema.views", "0,4")
+	admin.exec("CREATE VIEW inventory AS SELECT table_name FROM information_schema.tables; GRANT SELECT ON inventory TO eve")
+	eve.want("FROM inventory ORDER BY 1", "inventory;own")
+	bob.refuses("CREATE MATERIALIZED VIEW listed WITH (max_staleness = '1h') AS FROM information_schema.tables", "list tables")
+
 	// A view gives no more than its owner has now.
 	bob.exec("CREATE VIEW passed AS FROM holders; CREATE MATERIALIZED VIEW kept WITH (max_staleness = '1h') AS FROM holders")
 	admin.exec("GRANT SELECT ON passed TO eve")
@@ -258,6 +278,8 @@ func TestViewsReadByTheirOwnersRights(t *testing.T) {
 	admin.exec("REVOKE SELECT ON holders FROM bob")
 	bob.refuses("SELECT count(*) FROM passed", `"holders" not found`)
 	bob.refuses("FROM kept", `"holders" not found`)
+	eve.refuses("SELECT count(*) FROM passed", "no longer works")
+	admin.exec("DROP USER bob; CREATE USER bob; GRANT SELECT ON holders TO bob")
 	eve.refuses("SELECT count(*) FROM passed", "no longer works")
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/presto"
 	"github.com/roost-sql/roost/internal/sqltree"
 )
 
@@ -94,6 +95,9 @@ func TestEveryAggregateEqualsOneKernel(t *testing.T) {
 	approximate := regexp.MustCompile(`^(approx_quantile|approx_top_k|reservoir_quantile|lttb)$`)
 	orderless := regexp.MustCompile(`^(count|sum|avg|mean|min$|max$|stddev|var|regr|co[rv]|bit|bool|approx_count|kurt|skew|sem|geo|w|json|hist|f[as]|kahan|decimal)`)
 	for _, name := range sqltree.Functions(sqltree.AggregateFunction) {
+		if presto.Signatures(name) != nil { // one kernel does not have it
+			continue
+		}
 		var calls []string
 		for _, args := range arguments {
 			call := name + "(" + args + " ORDER BY id)"
@@ -382,7 +386,7 @@ func TestStatistics(t *testing.T) {
 	want(figures("(FROM t WHERE id < 100)", high)["id"], "99")
 
 	client.refuses("ANALYZE", "name of one table")
-	client.refuses("ANALYZE t; SELECT 1", "name of one table")
+	client.refuses("ANALYZE t, t", "name of one table")
 	client.refuses("SHOW STATS FOR u", `"u"`)
 	client.refuses("SHOW STATS FOR (FROM t USING SAMPLE 3)", "no estimates", "sample")
 }

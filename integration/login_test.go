@@ -9,6 +9,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
+	"fmt"
 	"maps"
 	"math/big"
 	"net"
@@ -96,6 +97,13 @@ func TestOIDC(t *testing.T) {
 		_, err := coordinator.Execute(bearing(t, token), "SELECT 1")
 		if wantError(t, err, want, "Unauthenticated"); err != nil && strings.Contains(err.Error(), token) {
 			t.Errorf("the error has the token: %v", err)
+		}
+	}
+	bySubject := startCluster(t, l, 1, append(administrator, "ROOST_OIDC_ISSUER="+server.URL, "ROOST_OIDC_AUDIENCE=roost")...)
+	bySubject.administrator().exec(`CREATE USER "00aB"`)
+	for subject, want := range map[string]bool{"00aB": true, "00Ab": false} {
+		if _, err := dial(t, bySubject.coordinator.Location).Execute(bearing(t, sign(key, map[string]any{"sub": subject})), "SELECT 1"); (err == nil) != want {
+			t.Errorf("the subject %s got %v", subject, err)
 		}
 	}
 	_, err := roost(t, administrator, "serve", "--oidc-issuer", "http://provider.invalid", "--oidc-audience", "roost")
@@ -199,7 +207,7 @@ func TestFailedLoginsSlowDown(t *testing.T) {
 	// Guesses count wherever they are made.
 	nodes := []string{c.coordinator.Location, c.workers[0].Location}
 	for guess := 0; ; guess++ {
-		_, err := dial(t, nodes[guess%2]).Client.AuthenticateBasicToken(t.Context(), "bob", "guess")
+		_, err := dial(t, nodes[guess%2]).Client.AuthenticateBasicToken(t.Context(), "bob", fmt.Sprint("guess", guess))
 		if guess >= 5 && strings.Contains(err.Error(), "too many failed logins") {
 			break
 		}

@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -54,6 +55,7 @@ func TestFindingOnesWay(t *testing.T) {
 		t.Errorf("lower is shown as %q", got)
 	}
 	c.want("SHOW FUNCTIONS LIKE 'read_%'", "")
+	c.want("SHOW FUNCTIONS LIKE 'trail'", "trail,scalar,s, n,NULL,As in Presto")
 	if all := len(c.query("SHOW FUNCTIONS").Rows); all < 1000 {
 		t.Errorf("there are %d forms of functions", all)
 	}
@@ -131,6 +133,19 @@ func TestUseAndSet(t *testing.T) {
 	if got := read(must(plain.Execute(ctx, "FROM t"))) + read(must(plain.Execute(t.Context(), "USE sales; FROM t"))); got != "11" {
 		t.Errorf("the plain client read %q", got)
 	}
+	// Of two changes at once, neither is lost unawares.
+	var both sync.WaitGroup
+	changes, failures := []string{"USE main", "SET TIME ZONE 'Asia/Tokyo'"}, make([]error, 2)
+	for i, sql := range changes {
+		both.Go(func() { _, failures[i] = plain.Execute(ctx, sql) })
+	}
+	both.Wait()
+	options := read(must(plain.Execute(ctx, "SHOW SESSION")))
+	for i, kept := range []string{"schema,main,", "Asia/Tokyo"} {
+		if strings.Contains(options, kept) != (failures[i] == nil) {
+			t.Errorf("%s gave %v, and the session has %s", changes[i], failures[i], options)
+		}
+	}
 	_, err := plain.Execute(t.Context(), "USE sales")
 	wantError(t, err, "log in first")
 	_, err = plain.Execute(t.Context(), "BEGIN; INSERT INTO t VALUES (3)")
@@ -151,6 +166,7 @@ func TestScripts(t *testing.T) {
 	c.want("SELECT count(*) FROM t", "3")
 
 	c.refuses("BEGIN; DELETE FROM t; FROM nowhere; COMMIT", "statement 3 of 4")
+	c.refuses("BEGIN; INSERT INTO t VALUES ('d'); SELECT s::INT FROM t", "statement 3 of 3")
 	c.refuses("COMMIT", "no transaction")
 	c.query("BEGIN; DELETE FROM t")
 	c.want("SELECT count(*) FROM t", "0")
@@ -168,6 +184,7 @@ func TestPivotFindsItsValues(t *testing.T) {
 	l.define()
 	for _, sql := range []string{
 		"PIVOT t ON k USING sum(x) GROUP BY g", "PIVOT t ON y, d USING max(x) AS most, count(*) GROUP BY g ORDER BY g LIMIT 2", "PIVOT (SELECT f, g FROM t) ON f",
+		"PIVOT t ON CASE WHEN y IN (0, 5) THEN 'x' ELSE 'y' END USING max(x) GROUP BY g", `PIVOT (SELECT a.k, 1 AS pivot FROM t a JOIN t b ON a.x = b.x) ON k USING count(*)`,
 		"PIVOT t ON k IN ('a'), y + 1 USING min(x) GROUP BY g", "PIVOT (SELECT k, g, x FROM t WHERE x < 0) ON k USING max(x)",
 		"WITH p AS (PIVOT (SELECT g, k, x FROM t WHERE y = 5) ON k USING max(x)) SELECT p.g, p.a, q.\"10\" FROM p JOIN (PIVOT t ON y USING min(x) GROUP BY g) q ON p.g = q.g",
 		"PIVOT (PIVOT t ON k USING max(y) GROUP BY g) ON a USING max(g)", "PIVOT t JOIN range(2) r ON g = r.range ON k USING max(x) GROUP BY g",

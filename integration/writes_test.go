@@ -226,7 +226,6 @@ func testNames(_ *testing.T, c *client) {
 		"DELETE FROM src":                                               "never changes a source",
 		"CREATE TEMP TABLE t (a INT)":                                   "no temporary tables",
 		"CREATE INDEX i ON src (id)":                                    "there is no INDEX",
-		"CREATE TABLE t (a INT); DROP TABLE t":                          "one statement",
 		"CREATE TABLE t AS FROM read_csv('/etc/passwd')":                "not allowed",
 		"CREATE TABLE t (a VARCHAR DEFAULT current_setting('threads'))": "not allowed",
 		"CREATE VIEW v AS DELETE FROM src":                              "expected a query",
@@ -321,7 +320,7 @@ func testTransactions(t *testing.T, c *client) {
 		_, err := bare.Client.GetFlightInfo(t.Context(), &flight.FlightDescriptor{Type: flight.DescriptorCMD, Cmd: []byte(sql)})
 		return err
 	}
-	wantError(t, plain("BEGIN"), "no session for a transaction")
+	wantError(t, plain("BEGIN"), "has no session")
 	check(t, plain("INSERT INTO journal VALUES (1)"))
 	_, err := bare.BeginTransaction(t.Context())
 	wantError(t, err, "--transactions")

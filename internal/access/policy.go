@@ -17,6 +17,8 @@ const (
 // A Principal is a user or a role. They share one set of names.
 type Principal struct {
 	IsRole bool
+	// ID tells it from an earlier one of its name, and Spelling is that name in the case in which it was created.
+	ID, Spelling string
 	// PasswordHash is empty for a user whom a provider or a certificate vouches for.
 	PasswordHash string
 	// Stamp is in the user's tokens, so a new one ends them.
@@ -76,6 +78,12 @@ func (p *Policy) check(name string) error {
 		return fault.User.Errorf("there is no user or role %q", name)
 	}
 	return nil
+}
+
+// IsAdministrator may be asked of a policy that is still being changed.
+func (p *Policy) IsAdministrator(name string) bool {
+	_, exists := p.Principals[name]
+	return exists && slices.Contains(closure(p.rolesByMember(), name, Public), Administrators)
 }
 
 // Remove takes a principal out, with all that it was granted, so that a later one of its name starts with nothing.

@@ -41,6 +41,20 @@ func (p *Policy) Rights(name string) Rights {
 	return Rights{p, principals, slices.Contains(principals, Administrators)}
 }
 
+// An Owner is a user by whose rights something is done. The zero value has all. With no ID it is whoever has the name.
+type Owner struct {
+	Name string `json:"name"`
+	ID   string `json:"id"`
+}
+
+// RightsOf is Rights for an owner who has a name.
+func (p *Policy) RightsOf(owner Owner) Rights {
+	if owner.ID != "" && p.Principals[owner.Name].ID != owner.ID {
+		return Rights{}
+	}
+	return p.Rights(owner.Name)
+}
+
 // Includes reports whether a principal is the user, or a role that the user has.
 func (r Rights) Includes(name string) bool { return slices.Contains(r.principals, name) }
 

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"crypto/rand"
 	"errors"
 	"net/netip"
 	"sync"
@@ -23,6 +24,7 @@ const (
 // together, so that a stranger elsewhere cannot lock a user out. It is safe for concurrent use.
 type Throttle struct {
 	records *lru.Cache[guesser, *record]
+	key     string
 }
 
 type guesser struct {
@@ -36,16 +38,18 @@ type record struct {
 	sync.Mutex
 	failures int
 	last     time.Time
+	// guess is a digest of the last wrong password. A driver that repeats an old one is not guessing.
+	guess string
 }
 
 // NewThrottle has seen no failure yet.
 func NewThrottle() *Throttle {
 	records, _ := lru.New[guesser, *record](100_000) // the size is above zero
-	return &Throttle{records}
+	return &Throttle{records, rand.Text()}
 }
 
 // Attempt calls check unless there have been too many failures of late. address is HOST:PORT.
-func (t *Throttle) Attempt(user, address string, check func() error) error {
+func (t *Throttle) Attempt(user, password, address string, check func() error) error {
 	from, _ := netip.ParseAddrPort(address) // all that are not IP addresses count as one
 	host := from.Addr().Unmap()
 	network, _ := host.Prefix(min(host.BitLen(), 64)) // one IPv6 machine has a whole /64
@@ -65,8 +69,8 @@ func (t *Throttle) Attempt(user, address string, check func() error) error {
 		}
 	}
 	err := check()
-	if errors.Is(err, ErrWrongPassword) {
-		r.failures, r.last = r.failures+1, time.Now()
+	if guess := string(derive(t.key, password)); errors.Is(err, ErrWrongPassword) && guess != r.guess {
+		r.failures, r.last, r.guess = r.failures+1, time.Now(), guess
 		t.records.Add(key, r)
 	}
 	return err

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"crypto/rand"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -13,7 +14,7 @@ func TestThrottle(t *testing.T) {
 		throttle := NewThrottle()
 		var checked atomic.Int64
 		guess := func(user, address string) error {
-			return throttle.Attempt(user, address, func() error { checked.Add(1); return ErrWrongPassword })
+			return throttle.Attempt(user, rand.Text(), address, func() error { checked.Add(1); return ErrWrongPassword })
 		}
 		want := func(what string, count int64) {
 			t.Helper()
@@ -27,7 +28,7 @@ func TestThrottle(t *testing.T) {
 		}
 		guessing.Wait()
 		want("many at once", freeFailures)
-		if err := throttle.Attempt("ada", "[2001:db8::2]:2", func() error { return nil }); err == nil {
+		if err := throttle.Attempt("ada", "right", "[2001:db8::2]:2", func() error { return nil }); err == nil {
 			t.Error("the right password was told from a wrong one during the pause")
 		}
 		_, _ = guess("bob", "[2001:db8::1]:1"), guess("ada", "192.0.2.1:1")
@@ -43,5 +44,9 @@ func TestThrottle(t *testing.T) {
 			_ = guess("ada", "[2001:db8::1]:1")
 		}
 		want("after a rest", freeFailures)
+		for range 10 {
+			_ = throttle.Attempt("eve", "old", "192.0.2.1:1", func() error { checked.Add(1); return ErrWrongPassword })
+		}
+		want("one password again and again", 10)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/roost-sql/roost/internal/access"
 	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
@@ -61,6 +62,8 @@ func (c *Coordinator) showCreate(ctx context.Context, call invocation) ([][]sqlt
 	}
 	head := "CREATE " + strings.ToUpper(string(definition.Kind)) + " " + name
 	switch {
+	case definition.SQL != "" && !call.seesInside(asView(table)):
+		return nil, call.need(access.Alter, table.Object(), table.String())
 	case definition.SQL != "":
 		return rowsOfLines([]string{head + withOptions(definition.Options) + " AS\n" + definition.SQL}), nil
 	case definition.Kind == warehouse.External && call.lookup.Rights.Administrator:

@@ -160,6 +160,9 @@ func (w *writer) createView(s *sqlwrite.CreateView) error {
 		Kind: warehouse.View, SQL: s.SQL, Catalog: w.call.session.Catalog, Schema: w.call.session.Schema, Columns: s.Names, Options: s.Options,
 		Owner: w.call.owner,
 	}
+	if policy, err := w.txn.Policy(); err == nil { // else the claim fails
+		definition.Owner.ID = policy.Principals[definition.Owner.Name].ID
+	}
 	if s.Materialized {
 		definition.Kind = warehouse.Materialized
 	}

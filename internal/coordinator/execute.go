@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/roost-sql/roost/internal/access"
 	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
@@ -40,8 +41,8 @@ type Request struct {
 	// KnownETags are those of the results that the client has.
 	KnownETags []string
 
-	// dropsRows lets ForEffect run a query, for the errors that it may meet.
-	dropsRows bool
+	// inScript lets ForEffect run a query, for the errors that it may meet.
+	inScript bool
 }
 
 // A Result is a query that has begun. Its rows are those of all its endpoints.
@@ -76,7 +77,7 @@ type Endpoint struct {
 func (c *Coordinator) Execute(ctx context.Context, request Request) (*Result, error) {
 	result, err := c.executeOne(ctx, request)
 	if err == nil && result.Session != nil {
-		if err = c.sessions.save(ctx, *result.Session); err != nil {
+		if err = c.sessions.save(ctx, *result.Session, request.Session.Version); err != nil {
 			c.abandon(result)
 		}
 	}
@@ -90,7 +91,7 @@ func (c *Coordinator) executeOne(ctx context.Context, request Request) (*Result,
 	} else if s.script != nil {
 		return c.executeScript(ctx, request, s.script)
 	}
-	call := invocation{statement: s, session: request.Session.WithDefaults(), oneEndpoint: request.OneEndpoint, reuse: !request.NoCache, began: time.Now()}
+	call := invocation{statement: s, session: request.Session.WithDefaults(), oneEndpoint: request.OneEndpoint, reuse: !request.NoCache, inScript: request.inScript, began: time.Now()}
 	if request.Batch == nil {
 		call.values, err = s.match(request.Values)
 	} else if s.write == nil || s.write.Target() == nil {
@@ -101,7 +102,7 @@ func (c *Coordinator) executeOne(ctx context.Context, request Request) (*Result,
 	} else if s.write != nil {
 		return c.executeWrite(ctx, request, call)
 	}
-	if s.command == nil && request.ForEffect && !request.dropsRows {
+	if s.command == nil && request.ForEffect && !request.inScript {
 		return nil, fault.User.Errorf("this statement is a query, so it must be run as one and not as an update")
 	}
 	// A file that changed before any row left costs only another attempt, on a new listing.
@@ -203,6 +204,7 @@ func (c *Coordinator) abandon(result *Result) {
 func (c *Coordinator) see(ctx context.Context, call *invocation, txn *warehouse.Txn) error {
 	call.txn, call.views, call.owner = txn, map[viewKey]*query{}, c.ownerOf(call.session)
 	rights, err := rightsOf(txn, call.owner)
+	call.caller.owner, call.caller.rights = call.owner, rights
 	call.lookup = c.catalogs.Lookup(ctx, catalog.Place{Catalog: call.session.Catalog, Schema: call.session.Schema}, txn, rights)
 	return err
 }
@@ -223,9 +225,13 @@ func (call invocation) text(e sqltree.Expr) (value string, ok bool) {
 type invocation struct {
 	*statement
 	session Session
-	// lookup has the rights of owner, which are the session's except within a view.
-	lookup      *catalog.Lookup
-	owner       string
+	// lookup has the rights of owner, which are the caller's except within a view.
+	lookup *catalog.Lookup
+	owner  access.Owner
+	caller struct {
+		owner  access.Owner
+		rights access.Rights
+	}
 	values      map[string]sqltree.Expr
 	oneEndpoint bool
 	txn         *warehouse.Txn
@@ -235,6 +241,7 @@ type invocation struct {
 	within []string
 	// describes is for one that is prepared, and will not run.
 	describes bool
+	inScript  bool
 	// reuse allows fragments and stored rows, and resultKey, if set, is what to keep the result under.
 	reuse     bool
 	resultKey string

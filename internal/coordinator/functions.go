@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/presto"
 	"github.com/roost-sql/roost/internal/sqltree"
 )
 
@@ -36,7 +37,10 @@ func (c *Coordinator) showFunctions(ctx context.Context, _ invocation) (rows [][
 	for _, kind := range []sqltree.FunctionKind{sqltree.ScalarFunction, sqltree.AggregateFunction, sqltree.WindowFunction, sqltree.RelationFunction} {
 		for _, name := range sqltree.Functions(kind) {
 			own := forms[function{name, kind == sqltree.RelationFunction}]
-			if own == nil {
+			for _, signature := range presto.Signatures(name) {
+				own = append(slices.Clip(own), []string{strings.TrimSuffix(strings.TrimPrefix(signature, name+"("), ")"), "", "As in Presto"})
+			}
+			if own == nil { // the parser knows it
 				own = [][]string{{"", "", ""}}
 			}
 			for _, form := range own {

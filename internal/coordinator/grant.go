@@ -12,12 +12,24 @@ import (
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/sqltree"
 	"github.com/roost-sql/roost/internal/sqlwrite"
+	"github.com/roost-sql/roost/internal/warehouse"
 )
 
 var errOpen = fault.User.Errorf("this server lets everyone do everything, so users and grants would not be enforced; start it with ROOST_PASSWORD set")
 
+// administer makes an edit that stands only while its author is an administrator, so that an open transaction cannot outlast a REVOKE.
+func (w *writer) administer(edit warehouse.PolicyEdit) error {
+	author := w.call.owner.Name
+	return w.txn.EditPolicy(func(p *access.Policy) error {
+		if author != "" && !p.IsAdministrator(author) {
+			return fault.Denied.Errorf("%s is not an administrator", author)
+		}
+		return edit(p)
+	})
+}
+
 func (w *writer) changePrincipal(s *sqlwrite.Principal) (err error) {
-	next := access.Principal{IsRole: s.IsRole, Stamp: rand.Text()}
+	next := access.Principal{IsRole: s.IsRole, ID: rand.Text(), Spelling: s.Spelling, Stamp: rand.Text()}
 	switch {
 	case !w.settings.PasswordRequired:
 		return errOpen
@@ -32,11 +44,16 @@ func (w *writer) changePrincipal(s *sqlwrite.Principal) (err error) {
 			return err
 		}
 	}
+	edit := w.administer
 	if s.Action == sqlwrite.SetPassword && s.Name == w.call.session.User {
-		w.newStamp = next.Stamp
+		// Its session is given the new stamp, so the change must neither be undone nor be followed by a failure.
+		if w.call.inScript || w.transactions.find(w.call.session) != nil {
+			return fault.User.Errorf("change your own password by itself, outside a script or a transaction")
+		}
+		w.newStamp, edit = next.Stamp, w.txn.EditPolicy
 	}
 	ordinary := !w.call.lookup.Rights.Administrator
-	return w.txn.EditPolicy(func(p *access.Policy) error {
+	return edit(func(p *access.Policy) error {
 		was, exists := p.Principals[s.Name]
 		switch creates := s.Action == sqlwrite.CreatePrincipal; {
 		case exists && creates && (!s.Lenient || was.IsRole != s.IsRole):
@@ -48,8 +65,11 @@ func (w *writer) changePrincipal(s *sqlwrite.Principal) (err error) {
 			p.Remove(s.Name)
 		case ordinary && (was.PasswordHash == "" || next.PasswordHash == ""):
 			return fault.Denied.Errorf("only an administrator may change whether a user logs in by a password")
-		default:
+		case creates:
 			p.Principals[s.Name] = next
+		default:
+			was.PasswordHash, was.Stamp = next.PasswordHash, next.Stamp
+			p.Principals[s.Name] = was
 		}
 		return nil
 	})
@@ -73,7 +93,7 @@ func (w *writer) grant(s *sqlwrite.Grant) error {
 	} else if s.Roles == nil && s.Privileges != access.All && s.Privileges&^object.Applicable() != 0 {
 		return fault.User.Errorf("CREATE is granted on a schema or a catalog")
 	}
-	return w.txn.EditPolicy(func(p *access.Policy) (err error) {
+	return w.administer(func(p *access.Policy) (err error) {
 		for _, principal := range s.Principals {
 			switch g := (access.Grant{Principal: principal, Object: object}); {
 			case w.isAdministrator(principal):

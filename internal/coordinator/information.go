@@ -63,13 +63,21 @@ func informationTableAt(path []string) *informationTable {
 	return informationTables()[sqltext.Fold(path[len(path)-1])]
 }
 
+// listing notes that the query lists tables, and returns the names as its caller has them, even within a view.
+func (n *names) listing() *names {
+	n.q.unrepeatable, n.q.lists = true, true
+	own := *n
+	own.invocation = n.asCaller()
+	return &own
+}
+
 // information resolves a name in that schema to its rows. They are of all catalogs, unless the name has one.
 func (n *names) information(name *sqltree.Table) (found planner.Table, err error) {
 	about, last := informationTableAt(name.Path), name.Path[len(name.Path)-1]
 	if about == nil || name.At != nil {
 		return found, fault.User.Errorf("table %q not found in %s%s", last, informationSchema, spelling.Hint(last, slices.Sorted(maps.Keys(informationTables()))))
 	}
-	found, n.q.unrepeatable = planner.Table{Catalog: n.session.Catalog, Schema: informationSchema, Name: last}, true
+	found, n = planner.Table{Catalog: n.session.Catalog, Schema: informationSchema, Name: last}, n.listing()
 	catalogs := n.lookup.Names()
 	if len(name.Path) == 3 {
 		if found.Catalog, err = n.lookup.Named(name.Path[0]); err != nil {
@@ -121,11 +129,14 @@ func (n *names) aboutTable(table catalog.Table) [][]string {
 	return [][]string{{kind, yesOrNo(isManaged(table))}}
 }
 
-func (*names) aboutView(table catalog.Table) [][]string {
-	if r := asView(table); r != nil {
+func (n *names) aboutView(table catalog.Table) [][]string {
+	switch r := asView(table); {
+	case r == nil:
+		return nil
+	case n.seesInside(r):
 		return [][]string{{r.Definition().SQL}}
 	}
-	return nil
+	return [][]string{{""}}
 }
 
 // aboutColumns gives an unreadable table none, so that it does not hide the others from a tool.

@@ -92,6 +92,8 @@ func (w *writer) destination(path []string, in Ingest) (t target, creates bool, 
 		intent = &sqlwrite.CreateTable{Named: sqlwrite.Named{Path: path}, IfTaken: map[bool]sqlwrite.IfTaken{true: sqlwrite.Replace}[in.Replaces]}
 	}
 	switch denied := w.permit(intent); {
+	case fault.ClassOf(denied) == fault.Denied: // which privilege is lacking would tell whether the table exists
+		return target{}, false, fault.Denied.Errorf("%s may not ingest into %s: adding rows needs INSERT, creating the table CREATE, and replacing it also DROP", w.call.session.User, strings.Join(path, "."))
 	case denied != nil:
 		return target{}, false, denied
 	case missing && !in.Creates:

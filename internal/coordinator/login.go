@@ -31,16 +31,16 @@ func (c *Coordinator) LogIn(ctx context.Context, request *clusterpb.LogInRequest
 	case request.Token != "":
 		user, expires, err := c.logins.provider.Verify(ctx, request.Token)
 		if err == nil {
-			identity, err = c.vouchedFor(ctx, user)
+			identity, err = c.vouchedFor(ctx, user, c.options.OIDC.UserClaim == "email")
 		}
 		if err == nil {
 			identity.UntilUnixSeconds = expires.Unix()
 		}
 		return identity, err
 	case request.Certified:
-		return c.vouchedFor(ctx, request.User)
+		return c.vouchedFor(ctx, request.User, false)
 	}
-	err = c.logins.throttle.Attempt(sqltext.Fold(request.User), request.Address, func() (err error) {
+	err = c.logins.throttle.Attempt(sqltext.Fold(request.User), request.Password, request.Address, func() (err error) {
 		identity, err = c.checkPassword(ctx, request.User, request.Password)
 		return err
 	})
@@ -75,14 +75,14 @@ func (c *Coordinator) checkPassword(ctx context.Context, user, password string) 
 }
 
 // vouchedFor takes no outside word for a user who has a password: a stranger may have that name there.
-func (c *Coordinator) vouchedFor(ctx context.Context, user string) (*clusterpb.Identity, error) {
+func (c *Coordinator) vouchedFor(ctx context.Context, user string, anyCase bool) (*clusterpb.Identity, error) {
 	policy, err := c.warehouse.Policy(ctx)
 	if err != nil {
 		return nil, err
 	}
 	principal, exists := policy.Principals[sqltext.Fold(user)]
-	if !exists || principal.IsRole || principal.PasswordHash != "" || c.isAdministrator(user) {
-		return nil, fault.Unauthenticated.Errorf("%q may not log in by a token or a certificate; an administrator must first run CREATE USER for it, with no password", user)
+	if !exists || principal.IsRole || principal.PasswordHash != "" || c.isAdministrator(user) || !anyCase && user != principal.Spelling {
+		return nil, fault.Unauthenticated.Errorf("%q may not log in by a token or a certificate; an administrator must first run CREATE USER for just that name, with no password", user)
 	}
 	return &clusterpb.Identity{User: sqltext.Fold(user), Stamp: principal.Stamp}, nil
 }

@@ -14,24 +14,34 @@ import (
 
 // Reading is checked by the lookup, which finds no table that its rights do not cover. The rest is checked here.
 
-// ownerOf is the name by which a session has rights. It is empty if it has all, whatever the policy says.
-func (c *Coordinator) ownerOf(session Session) string {
+// ownerOf is the zero value for a session that has all rights, whatever the policy says.
+func (c *Coordinator) ownerOf(session Session) access.Owner {
 	if !c.settings.PasswordRequired || c.isAdministrator(session.User) || session.Login == housekeeping {
-		return ""
+		return access.Owner{}
 	}
-	return session.User
+	return access.Owner{Name: session.User}
 }
 
-// rightsOf takes a name that ownerOf gave.
-func rightsOf(txn *warehouse.Txn, owner string) (access.Rights, error) {
-	if owner == "" {
+func rightsOf(txn *warehouse.Txn, owner access.Owner) (access.Rights, error) {
+	if owner.Name == "" {
 		return access.Unrestricted(), nil
 	}
 	policy, err := txn.Policy()
 	if err != nil {
 		return access.Rights{}, err
 	}
-	return policy.Rights(owner), nil
+	return policy.RightsOf(owner), nil
+}
+
+// asCaller undoes the rights of a view's owner, for what lists tables.
+func (call invocation) asCaller() invocation {
+	call.owner, call.lookup = call.caller.owner, call.lookup.As(call.caller.rights)
+	return call
+}
+
+// seesInside reports whether the user may know a view's query, which can name what is hidden.
+func (call invocation) seesInside(r *warehouse.Relation) bool {
+	return call.lookup.Rights.On(objectOf(r.Schema(), r.Name()))&access.Alter != 0
 }
 
 func (call invocation) needAdministrator(what string) error {
@@ -153,7 +163,7 @@ func (w *writer) adopt(path []string, replaced *warehouse.Relation) error {
 	if err != nil {
 		return err
 	}
-	object, creator := objectOf(place.Schema, path[len(path)-1]), w.ownerOf(w.call.session)
+	object, creator := objectOf(place.Schema, path[len(path)-1]), w.call.owner.Name
 	ordinary := !w.call.lookup.Rights.Administrator
 	return w.txn.EditPolicy(func(p *access.Policy) error {
 		if replaced != nil {

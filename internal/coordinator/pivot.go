@@ -20,7 +20,7 @@ func markOpenPivots(sql string) string {
 	tokens := slices.Collect(sqltext.Tokens(sql))
 	inserts := map[int]string{}
 	for i, token := range tokens {
-		if !token.Is("PIVOT") && !token.Is("PIVOT_WIDER") {
+		if !token.Is("PIVOT") && !token.Is("PIVOT_WIDER") || i > 0 && (tokens[i-1].Is("AS") || tokens[i-1].Is(".")) {
 			continue
 		}
 		for _, key := range sqltext.Split(pivotKeys(tokens[i+1:])) {
@@ -55,10 +55,15 @@ func pivotKeys(tokens []sqltext.Token) []sqltext.Token {
 	return keys
 }
 
-// outermost returns the position of the first of some words outside brackets, or else of the end of what the tokens are in.
+// outermost returns the position of the first of some words outside brackets and CASE, or else of the end of what the tokens are in.
 func outermost(tokens []sqltext.Token, words ...string) int {
 	depth := 0
 	for i, token := range tokens {
+		if token.Is("CASE") {
+			depth++
+		} else if token.Is("END") && depth > 0 {
+			depth--
+		}
 		if depth += token.Nesting(); depth < 0 || depth == 0 && slices.ContainsFunc(words, token.Is) {
 			return i
 		}

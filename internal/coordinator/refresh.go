@@ -93,8 +93,8 @@ func (w *writer) checkStorable(m *materialized) error {
 		return fault.Unsupported.Errorf("a materialized view cannot have COLLATE, since a table does not keep it")
 	case slices.ContainsFunc(types, lossyTypes.MatchString):
 		return fault.Unsupported.Errorf("a materialized view cannot have a VARIANT; cast it to JSON")
-	case namesSession:
-		return fault.User.Errorf("a materialized view cannot ask for the user or the schema, since all sessions share its rows")
+	case namesSession || q.lists:
+		return fault.User.Errorf("a materialized view cannot ask for the user or the schema, or list tables, since all sessions share its rows")
 	case !m.repeatable() && m.maxStaleness == 0:
 		return fault.User.Errorf("this view reads the clock, a random value or the offset of a TIMETZ, so its stored rows would always be stale; allow that WITH (max_staleness = '1h')")
 	}
@@ -200,6 +200,9 @@ func (c *Coordinator) showMaterialized(ctx context.Context, call invocation) (ro
 		state, err := c.describeMaterialized(ctx, r, call, row)
 		if err != nil {
 			state = "broken: " + err.Error()
+		}
+		if !call.seesInside(r) {
+			row[4], row[7] = null, null
 		}
 		row[2], rows = sqltree.String(state), append(rows, row)
 	}

@@ -26,6 +26,8 @@ type query struct {
 	lookups []namedTable
 	// unrepeatable says that the same lookups may give another query.
 	unrepeatable bool
+	// lists says that it reads a listing, which depends on who asks.
+	lists bool
 	// uses names the stored rows that stand for some of its work.
 	uses []string
 }
@@ -206,6 +208,7 @@ func (n *names) embed(view *query) *planner.Resolved {
 				q.lookups = append(q.lookups, looked)
 			}
 		}
+		q.lists = q.lists || view.lists
 		q.uses, q.unrepeatable = slices.Compact(append(q.uses, view.uses...)), q.unrepeatable || view.unrepeatable
 	}
 	return n.embedded[view]
@@ -239,8 +242,7 @@ func (n *names) moment(name *sqltree.Table) (at connector.Moment, err error) {
 }
 
 func (n *names) TableNames(schemaPath []string) ([]string, error) {
-	n.q.unrepeatable = true
-	return n.tableNames(schemaPath)
+	return n.listing().tableNames(schemaPath)
 }
 
 func (n *names) ColumnName(expression string) (string, error) {

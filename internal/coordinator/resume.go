@@ -17,8 +17,8 @@ const maxChangedSessions = 100_000
 // changedSessions keeps what USE and SET have done until the client shows that it carries that.
 // Go's drivers miss the headers of an update, and pyarrow never takes a new token.
 type changedSessions struct {
-	warehouse *warehouse.Warehouse
-	mu        sync.Mutex
+	warehouse  *warehouse.Warehouse
+	saving, mu sync.Mutex
 	// saved is by Session.key.
 	saved map[string]warehouse.SavedSession
 }
@@ -32,16 +32,22 @@ func openSessions(w *warehouse.Warehouse) (*changedSessions, error) {
 
 var errNoSession = fault.User.Errorf("this client sends back neither the server's token nor its cookie, so it has no session for this to last in; log in first, with any name if there is no password")
 
-func (cs *changedSessions) save(ctx context.Context, session Session) error {
+// save refuses a change that was not made to the latest version, as another's would be lost.
+func (cs *changedSessions) save(ctx context.Context, session Session, basedOn int) error {
 	if session.ID == "" {
 		return nil
 	}
+	cs.saving.Lock()
+	defer cs.saving.Unlock()
 	cs.mu.Lock()
-	_, known := cs.saved[session.key()]
+	last, known := cs.saved[session.key()]
 	full := !known && len(cs.saved) >= maxChangedSessions
 	cs.mu.Unlock()
+	var other Session
 	if full {
 		return fault.Resources.Errorf("%d sessions have changed their options and gone silent, which is the limit", maxChangedSessions)
+	} else if known && json.Unmarshal([]byte(last.Options), &other) == nil && other.Version > basedOn {
+		return fault.Conflict.Errorf("another call changed the session's options meanwhile, so this one's USE or SET was not kept")
 	}
 	options, _ := json.Marshal(session) // it has nothing that JSON lacks
 	saved := warehouse.SavedSession{Options: string(options), Since: time.Now()}

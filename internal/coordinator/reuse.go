@@ -33,7 +33,7 @@ type identity struct {
 
 type namedTable struct {
 	// owner is as in an invocation.
-	owner                string
+	owner                access.Owner
 	object               access.Object
 	from                 catalog.Place
 	path                 []string

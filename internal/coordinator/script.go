@@ -85,11 +85,17 @@ func (c *Coordinator) executeScript(ctx context.Context, request Request, script
 		}
 	}()
 	for i, sql := range script {
-		one := Request{Session: session, Statement: Statement{Text: sql}, OneEndpoint: request.OneEndpoint, NoCache: request.NoCache, ForEffect: true, dropsRows: true}
+		one := Request{Session: session, Statement: Statement{Text: sql}, OneEndpoint: request.OneEndpoint, NoCache: request.NoCache, ForEffect: true, inScript: true}
+		wasOpen := c.transactions.find(session) != nil
 		if i == len(script)-1 {
+			// An error among a query's rows would come too late to end the transaction.
+			if s, _ := c.parse(ctx, one.Statement); began && wasOpen && !request.ForEffect && s != nil && s.write == nil && s.command == nil {
+				if _, err = c.executeOne(ctx, one); err != nil {
+					return nil, inScript(i, script, err)
+				}
+			}
 			one.ForEffect, one.KnownETags = request.ForEffect, request.KnownETags
 		}
-		wasOpen := c.transactions.find(session) != nil
 		if result, err = c.executeOne(ctx, one); err != nil {
 			return nil, inScript(i, script, err)
 		} else if result.Session != nil {

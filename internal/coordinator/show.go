@@ -80,8 +80,9 @@ func (*Coordinator) showTables(_ context.Context, call invocation) ([][]sqltree.
 }
 
 func (call invocation) tableNames(schemaPath []string) ([]string, error) {
-	if n := len(schemaPath); n > 0 && sqltext.Fold(schemaPath[n-1]) == informationSchema {
-		return slices.Sorted(maps.Keys(informationTables())), nil
+	if inInformationSchema(append(slices.Clip(schemaPath), "")) {
+		_, err := call.lookup.Qualify(schemaPath)
+		return slices.Sorted(maps.Keys(informationTables())), err
 	}
 	place, err := call.lookup.Schema(schemaPath...)
 	if err != nil {

@@ -65,7 +65,7 @@ func (c *Coordinator) definitionOf(ctx context.Context, r *warehouse.Relation, c
 	if err != nil {
 		return nil, nil, err
 	}
-	isStranger := definition.Owner != call.owner && !call.lookup.Rights.Administrator
+	isStranger := definition.Owner.Name != call.owner.Name && !call.lookup.Rights.Administrator
 	call.lookup, call.owner = call.lookup.In(catalog.Place{Catalog: definition.Catalog, Schema: definition.Schema}).As(rights), definition.Owner
 	q, bound, err := c.bind(ctx, func(tables substrait.Catalog) (*sqltree.Query, error) {
 		tree, err := s.query(tables)

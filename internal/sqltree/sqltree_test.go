@@ -10,6 +10,7 @@ import (
 
 	"github.com/roost-sql/roost/internal/algebra"
 	"github.com/roost-sql/roost/internal/kernel"
+	"github.com/roost-sql/roost/internal/presto"
 	"github.com/roost-sql/roost/internal/sqltree"
 	"github.com/roost-sql/roost/internal/tpc"
 )
@@ -158,7 +159,7 @@ func TestFunctionListAgreesWithTheKernel(t *testing.T) {
 	} {
 		for _, name := range sqltree.Functions(kind) {
 			bindersOwn := name == "unnest" || name == "unlist" || name == "date"
-			if !slices.Contains(kinds[name], want) && !slices.Contains(kinds[name], "macro") && !bindersOwn {
+			if !slices.Contains(kinds[name], want) && !slices.Contains(kinds[name], "macro") && !bindersOwn && presto.Signatures(name) == nil {
 				t.Errorf("%s is listed under %s, but the kernel has it as %v", name, kind, kinds[name])
 			}
 			for _, called := range regexp.MustCompile(`(\w+)"?\(`).FindAllStringSubmatch(definitions[name], -1) {

@@ -21,11 +21,11 @@ const (
 )
 
 type (
-	// Principal is CREATE, ALTER or DROP of a user or a role, whose Name is in lower case.
+	// Principal is CREATE, ALTER or DROP of a user or a role, whose Name is its Spelling in lower case.
 	Principal struct {
 		Named
-		Action PrincipalAction
-		Name   string
+		Action         PrincipalAction
+		Name, Spelling string
 		// Lenient is IF EXISTS, or IF NOT EXISTS.
 		IsRole, Lenient bool
 		// Password is a string, a parameter, or nil for none.
@@ -55,7 +55,8 @@ func (p *parser) principal(action PrincipalAction) Statement {
 	}
 	p.secret = true
 	s.Lenient = action == CreatePrincipal && p.take("IF NOT EXISTS") || action == DropPrincipal && p.take("IF EXISTS")
-	if s.Name = p.principalName(); s.IsRole || action == DropPrincipal || action == CreatePrincipal && len(p.tokens) == 0 {
+	s.Spelling = p.spelling()
+	if s.Name = sqltext.Fold(s.Spelling); s.IsRole || action == DropPrincipal || action == CreatePrincipal && len(p.tokens) == 0 {
 		return s
 	}
 	p.take("WITH")
@@ -70,8 +71,10 @@ func (p *parser) principal(action PrincipalAction) Statement {
 	return s
 }
 
-func (p *parser) principalName() string {
-	name := sqltext.Fold(p.name())
+func (p *parser) principalName() string { return sqltext.Fold(p.spelling()) }
+
+func (p *parser) spelling() string {
+	name := p.name()
 	if p.at("@") || p.at(".") || p.at("-") {
 		panic(failure{fault.User.Errorf(`Parser Error: a name with @, . or - goes in double quotes, as in "ada@example.org"`)})
 	}

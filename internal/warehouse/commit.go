@@ -68,9 +68,8 @@ func (t *Txn) prepare(ctx context.Context) (steps []step, err error) {
 	}
 	for k, c := range t.changes {
 		now := step{key: k, was: s.entries[k]}
+		// Even a name that was only used in passing counts, since its grants have been cleared.
 		switch named := cmp.Or(now.was, c.before); {
-		case c.before == nil && c.after == nil:
-			continue
 		case !sameThing(now.was, c.before):
 			return nil, conflict(named.schema, named.name, "was created, dropped or replaced by another")
 		case c.strict && now.was != nil && now.was.metadata != c.before.metadata:

@@ -35,7 +35,8 @@ CREATE TABLE roost_garbage (folder TEXT NOT NULL, path TEXT NOT NULL PRIMARY KEY
 CREATE INDEX roost_garbage_by_folder ON roost_garbage (folder);
 CREATE TABLE roost_transactions (session TEXT NOT NULL PRIMARY KEY, since BIGINT NOT NULL);
 CREATE TABLE roost_sessions (session TEXT NOT NULL PRIMARY KEY, options TEXT NOT NULL, since BIGINT NOT NULL);
-CREATE TABLE roost_principals (name TEXT NOT NULL PRIMARY KEY, is_role BOOLEAN NOT NULL, password_hash TEXT NOT NULL, stamp TEXT NOT NULL);
+CREATE TABLE roost_principals (
+	name TEXT NOT NULL PRIMARY KEY, id TEXT NOT NULL, spelling TEXT NOT NULL, is_role BOOLEAN NOT NULL, password_hash TEXT NOT NULL, stamp TEXT NOT NULL);
 CREATE TABLE roost_memberships (member TEXT NOT NULL, role TEXT NOT NULL, PRIMARY KEY (member, role));
 CREATE TABLE roost_grants (
 	principal TEXT NOT NULL, catalog_name TEXT NOT NULL, schema_name TEXT NOT NULL, name TEXT NOT NULL, privileges BIGINT NOT NULL,

@@ -70,7 +70,7 @@ func (t *Txn) storePolicy(do *script, s *state) error {
 	diff(was.Principals, next.Principals, func(name string) {
 		do.exec("DELETE FROM roost_principals WHERE name = $1", name)
 	}, func(name string, p access.Principal) {
-		do.exec("INSERT INTO roost_principals VALUES ($1, $2, $3, $4)", name, p.IsRole, p.PasswordHash, p.Stamp)
+		do.exec("INSERT INTO roost_principals VALUES ($1, $2, $3, $4, $5, $6)", name, p.ID, p.Spelling, p.IsRole, p.PasswordHash, p.Stamp)
 	})
 	diff(was.Memberships, next.Memberships, func(m access.Membership) {
 		do.exec("DELETE FROM roost_memberships WHERE member = $1 AND role = $2", m.Member, m.Role)
@@ -107,7 +107,7 @@ func loadPolicy(tx *sql.Tx) (*access.Policy, error) {
 	var g access.Grant
 	var held access.Privileges
 	return policy, cmp.Or(
-		eachRow(tx, "SELECT * FROM roost_principals", func() { policy.Principals[name] = p }, &name, &p.IsRole, &p.PasswordHash, &p.Stamp),
+		eachRow(tx, "SELECT * FROM roost_principals", func() { policy.Principals[name] = p }, &name, &p.ID, &p.Spelling, &p.IsRole, &p.PasswordHash, &p.Stamp),
 		eachRow(tx, "SELECT * FROM roost_memberships", func() { policy.Memberships[m] = true }, &m.Member, &m.Role),
 		eachRow(tx, "SELECT * FROM roost_grants", func() { policy.Grants[g] = held }, &g.Principal, &g.Catalog, &g.Schema, &g.Table, &held),
 	)

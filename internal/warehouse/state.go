@@ -28,8 +28,8 @@ type Definition struct {
 	Catalog string   `json:"catalog,omitempty"`
 	Schema  string   `json:"schema,omitempty"`
 	Columns []string `json:"columns,omitempty"`
-	// Owner is the user by whose rights a view reads its tables. It is empty for those of an administrator.
-	Owner string `json:"owner,omitempty"`
+	// Owner is by whose rights a view reads its tables.
+	Owner access.Owner `json:"owner,omitzero"`
 	// An external table's Location is resolved. Options are JSON, with the keys of the config file.
 	Location string `json:"location,omitempty"`
 	IsFile   bool   `json:"is_file,omitempty"`
