@@ -73,9 +73,7 @@ func (g *Gate) Admit(ctx context.Context, method string) (context.Context, error
 	if err != nil {
 		return nil, err
 	}
-	// JDBC reads 4000000000 in an unsigned column as -294967296. Before version 19
-	// it names only gRPC's Java library as its agent.
-	session.SignedOnly = strings.Contains(header(ctx, "user-agent"), "grpc-java")
+	session.Client = clientOf(ctx)
 	switch {
 	// The session gets its id at once, since Go's drivers miss the headers of the update that may hold a BEGIN.
 	case strings.HasSuffix(method, "/Handshake"), session.ID == "" && (strings.HasSuffix(method, "FlightInfo") || strings.HasSuffix(method, "/DoAction")):

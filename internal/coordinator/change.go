@@ -12,6 +12,7 @@ import (
 
 	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/fault"
+	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/sqlwrite"
 	"github.com/roost-sql/roost/internal/warehouse"
 )
@@ -25,6 +26,8 @@ type writer struct {
 	// count is how many rows it has changed, and returned is the result of its RETURNING.
 	count    int64
 	returned *Result
+	// client is for RETURNING alone: what is stored must not depend on who wrote it.
+	client kernel.Client
 	// touched are the tables that may be worth compacting afterwards.
 	touched [][]string
 	// newStamp is as in Session.
@@ -69,7 +72,8 @@ func (c *Coordinator) change(ctx context.Context, call invocation, how change) (
 			defer lift()
 			barred = true
 		}
-		w := &writer{Coordinator: c, ctx: ctx, call: call, txn: c.warehouse.Begin(ctx, within.txn()), barred: barred}
+		w := &writer{Coordinator: c, ctx: ctx, call: call, txn: c.warehouse.Begin(ctx, within.txn()), barred: barred, client: call.session.Client}
+		w.call.session.Client = kernel.AnyClient
 		err := w.attempt(how.do, within)
 		if err == nil {
 			return w, nil

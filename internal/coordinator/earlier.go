@@ -47,7 +47,7 @@ func (c *Coordinator) earlierKey(q *query, call invocation) string {
 	if !call.reuse || ids == nil || bytes < c.options.Limits.DivideBytes || !q.deterministic() || q.ReadsContext {
 		return ""
 	}
-	return fmt.Sprintf("%q %q %t", slices.Sorted(slices.Values(ids)), call.session.TimeZone, call.session.SignedOnly)
+	return fmt.Sprintf("%q %q %d", slices.Sorted(slices.Values(ids)), call.session.TimeZone, call.session.Client)
 }
 
 func (c *Coordinator) remember(q *query, bound *binding, call invocation, text Statement) {

@@ -12,8 +12,9 @@ import (
 // A question is a query that reads no table. Planning asks the same ones again
 // whenever a table has grown.
 type question struct {
-	sql, timeZone        string
-	signedOnly, asOutput bool
+	sql, timeZone string
+	client        kernel.Client
+	asOutput      bool
 }
 
 // A verdict is the types of a question, as SQL or as clients would get them.
@@ -35,7 +36,7 @@ func (c *Coordinator) planningKernel(ctx context.Context, q *query, bound *bindi
 }
 
 func (k planningKernel) ask(sql string, asOutput bool) (v verdict, err error) {
-	q := question{sql, k.settings.TimeZone, k.settings.SignedOnly, asOutput}
+	q := question{sql, k.settings.TimeZone, k.settings.Client, asOutput}
 	if known, ok := k.verdicts.Get(q); ok {
 		return known, nil
 	}

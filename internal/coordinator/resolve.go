@@ -77,7 +77,7 @@ func fixed(tree *sqltree.Query) source {
 
 func (c *Coordinator) resolve(ctx context.Context, from source, call invocation) (*query, error) {
 	n := &names{Coordinator: c, ctx: ctx, invocation: call, q: &query{settings: kernel.Settings{
-		TimeZone: call.session.TimeZone, SignedOnly: call.session.SignedOnly, Context: call.session.context(),
+		TimeZone: call.session.TimeZone, Client: call.session.Client, Context: call.session.context(),
 	}}}
 	for _, path := range call.mentioned {
 		n.lookup.Expect(path)

@@ -31,8 +31,8 @@ type Session struct {
 	Version int `json:"version,omitempty"`
 	// Transaction is set for a call that names one. Otherwise it is in the session's, if there is one.
 	Transaction string `json:"-"`
-	// SignedOnly is for a client that would misread unsigned integers.
-	SignedOnly bool `json:"-"`
+	// Client says which types it would misread.
+	Client kernel.Client `json:"-"`
 }
 
 // WithDefaults fills in the catalog, the schema and the time zone.

@@ -230,7 +230,7 @@ func (w *writer) returning(t target, files []*clusterpb.WrittenFile, r sqlwrite.
 		return err
 	}
 	call := w.call
-	call.given, call.reuse = snapshotsByNode{r.Written: {t.inCatalog(), snapshot}}, false
+	call.given, call.reuse, call.session.Client = snapshotsByNode{r.Written: {t.inCatalog(), snapshot}}, false, w.client
 	if err = w.dryRun(w.ctx, fixed(r.Result), call); err == nil {
 		w.abandon(w.returned)
 		w.returned, err = w.start(w.ctx, fixed(r.Result), call)

@@ -27,8 +27,8 @@ type Settings struct {
 	// Patient is for a statement that gives no row until it ends, and may run on one thread
 	// for long. The kernel would otherwise keep the caller's thread spinning meanwhile.
 	Patient bool
-	// SignedOnly makes Describe widen unsigned integers to signed types.
-	SignedOnly bool
+	// Client is who Describe chooses types for.
+	Client Client
 	// Context is needed by a statement that calls a function for which ReadsContext holds.
 	Context *clusterpb.Context
 	// Meter, if set, shows the statement's progress.

@@ -3,15 +3,11 @@ package kernel
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	duckdb "github.com/duckdb/duckdb-go-bindings"
-
-	"github.com/roost-sql/roost/internal/sqltext"
 )
 
 // ErrUnresolved reports a result whose types depend on a parameter's value.
@@ -40,12 +36,7 @@ func (k *Kernel) Describe(ctx context.Context, settings Settings, sql string) (O
 	defer destroyTypes(types)
 
 	var out Output
-	replace := replacements
-	if settings.SignedOnly {
-		replace = maps.Clone(replacements)
-		maps.Copy(replace, widenings)
-	}
-	if out.Before, out.After = castsAround(types, replace); out.Before != "" {
+	if out.Before, out.After = castsAround(types, settings.Client.readable); out.Before != "" {
 		if _, types, err = conn.columns(out.Before + sql + out.After); err != nil {
 			return Output{}, err
 		}
@@ -53,22 +44,6 @@ func (k *Kernel) Describe(ctx context.Context, settings Settings, sql string) (O
 	}
 	out.Schema, err = conn.arrowSchema(names, types)
 	return out, err
-}
-
-// castsAround returns the text around a query that replaces types in its result, if any is needed.
-func castsAround(types []duckdb.LogicalType, replace map[duckdb.Type]replacement) (before, after string) {
-	casts, positions := make([]string, len(types)), make([]string, len(types))
-	for i, t := range types {
-		positions[i] = fmt.Sprintf("c%d", i)
-		casts[i] = positions[i]
-		for _, r := range replacementsIn(t, replace) {
-			casts[i] = fmt.Sprintf("replace_type(%s, NULL::%s, NULL::%s)", casts[i], r.from, r.to)
-		}
-	}
-	if slices.Equal(casts, positions) {
-		return "", ""
-	}
-	return "SELECT " + strings.Join(casts, ", ") + " FROM (", ") AS result(" + strings.Join(positions, ", ") + ")"
 }
 
 // Columns binds a query, and returns the names of its columns and their types as SQL.
@@ -143,54 +118,6 @@ func (k *Kernel) ParameterTypes(ctx context.Context, settings Settings, sql stri
 	return types, nil
 }
 
-type replacement struct{ from, to string }
-
-// replacements are for the types that the kernel's Arrow export gets wrong, or
-// turns into something that drivers misread.
-var replacements = map[duckdb.Type]replacement{
-	duckdb.TypeHugeInt:  {"HUGEINT", "DECIMAL(38,0)"}, // the cast checks the range; the export does not
-	duckdb.TypeUHugeInt: {"UHUGEINT", "DECIMAL(38,0)"},
-	duckdb.TypeBigNum:   {"BIGNUM", "VARCHAR"},
-	duckdb.TypeBit:      {"BIT", "VARCHAR"},
-	duckdb.TypeTimeTZ:   {"TIMETZ", "VARCHAR"}, // the export drops the offset
-	duckdb.TypeVariant:  {"VARIANT", "JSON"},
-}
-
-// widenings are for Settings.SignedOnly.
-var widenings = map[duckdb.Type]replacement{
-	duckdb.TypeUTinyInt:  {"UTINYINT", "SMALLINT"},
-	duckdb.TypeUSmallInt: {"USMALLINT", "INTEGER"},
-	duckdb.TypeUInteger:  {"UINTEGER", "BIGINT"},
-	duckdb.TypeUBigInt:   {"UBIGINT", "DECIMAL(20,0)"},
-}
-
-// replacementsIn lists the replacements that t needs, at any depth.
-func replacementsIn(t duckdb.LogicalType, replace map[duckdb.Type]replacement) []replacement {
-	id := duckdb.GetTypeId(t)
-	if r, ok := replace[id]; ok {
-		return []replacement{r}
-	}
-	if id == duckdb.TypeEnum {
-		// Frames carry no dictionaries, and JDBC would show the indices.
-		labels := make([]string, duckdb.EnumDictionarySize(t))
-		for i := range labels {
-			labels[i] = sqltext.String(duckdb.EnumDictionaryValue(t, duckdb.IdxT(i)))
-		}
-		return []replacement{{"ENUM(" + strings.Join(labels, ", ") + ")", "VARCHAR"}}
-	}
-	children := childTypes(t)
-	defer destroyTypes(children)
-	var all []replacement
-	for _, child := range children {
-		for _, r := range replacementsIn(child, replace) {
-			if !slices.Contains(all, r) {
-				all = append(all, r)
-			}
-		}
-	}
-	return all
-}
-
 func childTypes(t duckdb.LogicalType) (children []duckdb.LogicalType) {
 	switch duckdb.GetTypeId(t) {
 	case duckdb.TypeList:
@@ -205,6 +132,13 @@ func childTypes(t duckdb.LogicalType) (children []duckdb.LogicalType) {
 		}
 	}
 	return children
+}
+
+// holds reports whether a type is t, or is in it at any depth.
+func holds(t duckdb.LogicalType, id duckdb.Type) bool {
+	children := childTypes(t)
+	defer destroyTypes(children)
+	return duckdb.GetTypeId(t) == id || slices.ContainsFunc(children, func(child duckdb.LogicalType) bool { return holds(child, id) })
 }
 
 // Storable reports whether a table's column can have this type. One of the type

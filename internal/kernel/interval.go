@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"math"
-	"slices"
 	"unsafe"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
@@ -13,12 +12,6 @@ import (
 // The kernel keeps an interval's time in microseconds and Arrow in nanoseconds,
 // and the kernel's export lets the product overflow.
 var errLongInterval = fault.User.Errorf("an interval of more than 292 years in hours, minutes and seconds does not fit in Arrow; cast it to VARCHAR")
-
-func hasIntervals(t duckdb.LogicalType) bool {
-	children := childTypes(t)
-	defer destroyTypes(children)
-	return duckdb.GetTypeId(t) == duckdb.TypeInterval || slices.ContainsFunc(children, hasIntervals)
-}
 
 func intervalsFit(vector duckdb.Vector, rows duckdb.IdxT) bool {
 	t := duckdb.VectorGetColumnType(vector)

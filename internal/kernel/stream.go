@@ -67,7 +67,7 @@ func (s *Stream) execute(args []string) (err error) {
 	for i := range names {
 		names[i] = duckdb.ColumnName(&s.result, duckdb.IdxT(i))
 		types[i] = duckdb.ColumnLogicalType(&s.result, duckdb.IdxT(i))
-		if hasIntervals(types[i]) {
+		if holds(types[i], duckdb.TypeInterval) {
 			s.withIntervals = append(s.withIntervals, duckdb.IdxT(i))
 		}
 	}

@@ -10,6 +10,10 @@ import (
 // textInTransit has the types that even the lossless export cannot hold. Import casts them back.
 var textInTransit = map[duckdb.Type]replacement{duckdb.TypeInterval: {"INTERVAL", "VARCHAR"}}
 
+func inTransit(column string, t duckdb.LogicalType) string {
+	return replacing(column, t, textInTransit)
+}
+
 // Export is Query for rows that another kernel will Import. No value changes on the way.
 func (k *Kernel) Export(ctx context.Context, sql string) (_ *Stream, err error) {
 	conn, err := k.connect(ctx, Settings{lossless: true})
@@ -20,7 +24,7 @@ func (k *Kernel) Export(ctx context.Context, sql string) (_ *Stream, err error) 
 	if s.statement, err = conn.prepare(sql); err == nil {
 		_, types := columnsOf(s.statement)
 		defer destroyTypes(types)
-		if before, after := castsAround(types, textInTransit); before == "" {
+		if before, after := castsAround(types, inTransit); before == "" {
 			err = s.execute(nil)
 		} else {
 			duckdb.DestroyPrepare(&s.statement)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/arrow/util"
@@ -62,7 +63,19 @@ func Encode(rows func(add func(arrow.RecordBatch) error) error, send func(*Frame
 
 // SameTypes reports whether frames of one schema can be read by another. Names do not matter.
 func SameTypes(a, b *arrow.Schema) bool {
-	return slices.EqualFunc(a.Fields(), b.Fields(), func(x, y arrow.Field) bool { return arrow.TypeEqual(x.Type, y.Type) })
+	same := func(a, b *arrow.Schema) bool {
+		return slices.EqualFunc(a.Fields(), b.Fields(), func(x, y arrow.Field) bool { return arrow.TypeEqual(x.Type, y.Type) })
+	}
+	return same(a, b) || same(asReceived(a), asReceived(b))
+}
+
+// asReceived has an extension type, such as a geometry's, where the kernel gives only its name in a field's metadata.
+func asReceived(schema *arrow.Schema) *arrow.Schema {
+	received, err := flight.DeserializeSchema(flight.SerializeSchema(schema, memory.DefaultAllocator), memory.DefaultAllocator)
+	if err != nil {
+		return schema
+	}
+	return received
 }
 
 // An Encoder turns a result's batches into frames of a good size.
