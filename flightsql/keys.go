@@ -34,3 +34,11 @@ func (h *handlers) GetFlightInfoExportedKeys(_ context.Context, _ flightsql.Tabl
 func (h *handlers) DoGetExportedKeys(context.Context, flightsql.TableRef) (*arrow.Schema, <-chan flight.StreamChunk, error) {
 	return h.rows(schema_ref.ExportedKeys)
 }
+
+func (h *handlers) GetFlightInfoCrossReference(_ context.Context, _ flightsql.CrossTableRef, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	return h.listing(d, schema_ref.CrossReference)
+}
+
+func (h *handlers) DoGetCrossReference(context.Context, flightsql.CrossTableRef) (*arrow.Schema, <-chan flight.StreamChunk, error) {
+	return h.rows(schema_ref.CrossReference)
+}

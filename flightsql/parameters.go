@@ -29,10 +29,9 @@ const maxBatchBytes = 256 << 20
 func readBatch(reader flight.MessageReader) (*coordinator.Batch, error) {
 	batch := &coordinator.Batch{}
 	var starts []int
-	var bytes int64
 	for reader.Next() {
 		part := reader.RecordBatch()
-		if bytes += util.TotalRecordSize(part); bytes > maxBatchBytes {
+		if batch.Bytes += util.TotalRecordSize(part); batch.Bytes > maxBatchBytes {
 			return nil, fault.User.Errorf("a batch of parameters may have %d MiB; send more with bulk ingest", maxBatchBytes>>20)
 		} else if err := plain.Validate(part); err != nil {
 			return nil, fault.User.Errorf("the parameters are not valid Arrow: %w", err)
@@ -45,6 +44,8 @@ func readBatch(reader flight.MessageReader) (*coordinator.Batch, error) {
 		return nil, fault.User.Errorf("reading the parameters: %w", err)
 	} else if reader.Schema().NumFields() == 0 && batch.Rows <= 1 {
 		return nil, nil
+	} else if err := restoreIntegers(batch.Parts); err != nil {
+		return nil, err
 	}
 	batch.Values = func(row int) (values []sqltree.Item, _ error) {
 		k, isFirst := slices.BinarySearch(starts, row)
@@ -63,18 +64,14 @@ func readBatch(reader flight.MessageReader) (*coordinator.Batch, error) {
 	return batch, nil
 }
 
-// readParameters reads at most one row. It also returns about how much memory that takes.
-func readParameters(reader flight.MessageReader) (values []sqltree.Item, bytes int64, err error) {
-	batch, err := readBatch(reader)
-	switch {
-	case err != nil || batch == nil || batch.Rows == 0:
-		return nil, 0, err
-	case batch.Rows > 1:
-		return nil, 0, fault.User.Errorf("bind one row of parameters at a time, or run the statement as an update, as executemany does")
+// withParameters adds a batch, which may be nil, to a request.
+func withParameters(request coordinator.Request, batch *coordinator.Batch) (_ coordinator.Request, err error) {
+	if batch != nil && batch.Rows == 1 {
+		request.Values, err = batch.Values(0)
+	} else {
+		request.Batch = batch
 	}
-	values, err = batch.Values(0)
-	const bytesPerTextByte = 12
-	return values, bytesPerTextByte * int64(sqltree.ExpandedSize(&sqltree.Query{Body: &sqltree.Select{Items: values}})), err
+	return request, err
 }
 
 // A converter turns Arrow values into expressions, and keeps its first error.

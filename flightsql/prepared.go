@@ -58,7 +58,7 @@ func (h *handlers) prepare(ctx context.Context, request transactional, statement
 
 func (h *handlers) ClosePreparedStatement(ctx context.Context, request flightsql.ActionClosePreparedStatementRequest) error {
 	statement, err := readHandle(ctx, request.GetPreparedStatementHandle())
-	h.bound.Remove(statement.key)
+	h.bound.remove(statement.key)
 	return err
 }
 
@@ -67,30 +67,40 @@ func (h *handlers) DoPutPreparedStatementQuery(ctx context.Context, command flig
 	if err != nil {
 		return nil, err
 	}
-	h.bound.Remove(statement.key) // so that a failure cannot leave the last values in force
-	values, bytes, err := readParameters(reader)
+	h.bound.remove(statement.key) // so that a failure cannot leave the last values in force
+	batch, err := readBatch(reader)
 	if err != nil {
 		return nil, err
+	} else if batch != nil {
+		h.bound.put(statement.key, batch)
 	}
-	h.bound.Put(statement.key, values, bytes)
 	return command.GetPreparedStatementHandle(), nil
 }
 
-func (h *handlers) GetFlightInfoPreparedStatement(ctx context.Context, command flightsql.PreparedStatementQuery, descriptor *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+// boundRequest returns a prepared statement with the parameters that it was last given, and the context of its transaction.
+func (h *handlers) boundRequest(ctx context.Context, command flightsql.PreparedStatementQuery) (context.Context, coordinator.Request, error) {
 	statement, err := readHandle(ctx, command.GetPreparedStatementHandle())
+	if err != nil {
+		return nil, coordinator.Request{}, err
+	}
+	request, err := withParameters(coordinator.Request{Statement: statement.Statement}, h.bound.get(statement.key))
+	return within(ctx, statement), request, err
+}
+
+func (h *handlers) GetFlightInfoPreparedStatement(ctx context.Context, command flightsql.PreparedStatementQuery, descriptor *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	ctx, request, err := h.boundRequest(ctx, command)
 	if err != nil {
 		return nil, err
 	}
-	values, _ := h.bound.Get(statement.key)
-	return h.execute(within(ctx, statement), descriptor, coordinator.Request{Statement: statement.Statement, Values: values})
+	return h.execute(ctx, descriptor, request)
 }
 
 func (h *handlers) GetSchemaPreparedStatement(ctx context.Context, command flightsql.PreparedStatementQuery, _ *flight.FlightDescriptor) (*flight.SchemaResult, error) {
-	statement, err := readHandle(ctx, command.GetPreparedStatementHandle())
+	ctx, request, err := h.boundRequest(ctx, command)
 	if err != nil {
 		return nil, err
 	}
-	return h.schemaOf(within(ctx, statement), statement.Statement)
+	return h.schemaOf(ctx, request)
 }
 
 func (h *handlers) DoPutPreparedStatementUpdate(ctx context.Context, command flightsql.PreparedStatementUpdate, reader flight.MessageReader) (int64, error) {
@@ -98,11 +108,11 @@ func (h *handlers) DoPutPreparedStatementUpdate(ctx context.Context, command fli
 	if err != nil {
 		return 0, err
 	}
-	request := coordinator.Request{Statement: statement.Statement}
-	if request.Batch, err = readBatch(reader); err == nil && request.Batch != nil && request.Batch.Rows == 1 {
-		request.Values, err = request.Batch.Values(0)
-		request.Batch = nil
+	batch, err := readBatch(reader)
+	if err != nil {
+		return 0, err
 	}
+	request, err := withParameters(coordinator.Request{Statement: statement.Statement}, batch)
 	if err != nil {
 		return 0, err
 	}

@@ -3,6 +3,7 @@ package flightsql
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
@@ -27,6 +28,9 @@ func planOf(plan flightsql.SubstraitPlan) coordinator.Statement {
 	return coordinator.Statement{Text: string(plan.Plan), Substrait: true}
 }
 
+// maxADBCLocations is how many connections ADBC keeps. For one more it closes the oldest, even under an open stream.
+const maxADBCLocations = 20
+
 func (h *handlers) execute(ctx context.Context, descriptor *flight.FlightDescriptor, request coordinator.Request) (*flight.FlightInfo, error) {
 	for _, etag := range listHeader(ctx, "if-none-match") {
 		request.KnownETags = append(request.KnownETags, strings.Trim(strings.TrimPrefix(etag, "W/"), `"`)) // as HTTP writes them
@@ -48,12 +52,16 @@ func (h *handlers) execute(ctx context.Context, descriptor *flight.FlightDescrip
 	if info.AppMetadata, err = json.Marshal(about); err != nil {
 		return nil, err
 	}
+	var relayed []string
+	if isADBC(ctx) && !hasHeader(ctx, "roost-endpoints", "all") {
+		relayed = h.coordinator.LaterWorkers(maxADBCLocations)
+	}
 	for _, endpoint := range result.Endpoints {
 		e, err := h.endpointFor(ctx, ticket{Worker: endpoint.WorkerID, Task: endpoint.TaskID})
 		if err != nil {
 			return nil, err
 		}
-		if endpoint.Location != "" && !h.Proxy {
+		if endpoint.Location != "" && !h.Proxy && !slices.Contains(relayed, endpoint.WorkerID) {
 			e.Location = []*flight.Location{{Uri: endpoint.Location}, {Uri: flight.LocationReuseConnection}}
 		}
 		info.Endpoint = append(info.Endpoint, e)
@@ -61,12 +69,13 @@ func (h *handlers) execute(ctx context.Context, descriptor *flight.FlightDescrip
 	return info, nil
 }
 
-func (h *handlers) schemaOf(ctx context.Context, statement coordinator.Statement) (*flight.SchemaResult, error) {
-	prepared, err := h.coordinator.Prepare(ctx, sessionOf(ctx), statement)
+func (h *handlers) schemaOf(ctx context.Context, request coordinator.Request) (*flight.SchemaResult, error) {
+	request.Session = sessionOf(ctx)
+	schema, err := h.coordinator.ResultSchema(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	return &flight.SchemaResult{Schema: flight.SerializeSchema(prepared.Result, h.Alloc)}, nil
+	return &flight.SchemaResult{Schema: flight.SerializeSchema(schema, h.Alloc)}, nil
 }
 
 func (h *handlers) GetFlightInfoStatement(ctx context.Context, command flightsql.StatementQuery, descriptor *flight.FlightDescriptor) (*flight.FlightInfo, error) {
@@ -74,7 +83,7 @@ func (h *handlers) GetFlightInfoStatement(ctx context.Context, command flightsql
 }
 
 func (h *handlers) GetSchemaStatement(ctx context.Context, command flightsql.StatementQuery, _ *flight.FlightDescriptor) (*flight.SchemaResult, error) {
-	return h.schemaOf(within(ctx, command), sqlOf(command.GetQuery()))
+	return h.schemaOf(within(ctx, command), coordinator.Request{Statement: sqlOf(command.GetQuery())})
 }
 
 func (h *handlers) DoPutCommandStatementUpdate(ctx context.Context, command flightsql.StatementUpdate) (int64, error) {
@@ -86,7 +95,7 @@ func (h *handlers) GetFlightInfoSubstraitPlan(ctx context.Context, command fligh
 }
 
 func (h *handlers) GetSchemaSubstraitPlan(ctx context.Context, command flightsql.StatementSubstraitPlan, _ *flight.FlightDescriptor) (*flight.SchemaResult, error) {
-	return h.schemaOf(within(ctx, command), planOf(command.GetPlan()))
+	return h.schemaOf(within(ctx, command), coordinator.Request{Statement: planOf(command.GetPlan())})
 }
 
 func (h *handlers) DoPutCommandSubstraitPlan(ctx context.Context, command flightsql.StatementSubstraitPlan) (int64, error) {

@@ -14,11 +14,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"go.uber.org/zap"
 
-	"github.com/roost-sql/roost/cache"
 	"github.com/roost-sql/roost/internal/cluster"
 	"github.com/roost-sql/roost/internal/coordinator"
 	"github.com/roost-sql/roost/internal/fault"
-	"github.com/roost-sql/roost/internal/sqltree"
 	"github.com/roost-sql/roost/internal/wire"
 )
 
@@ -72,9 +70,9 @@ type handlers struct {
 	gate        *Gate
 	coordinator *coordinator.Coordinator
 	Options
-	// bound has the parameters of prepared statements, by user and handle.
-	bound *cache.Memory[string, []sqltree.Item]
-	polls *polls
+	bound   *boundParameters
+	sqlInfo map[flightsql.SqlInfo]any
+	polls   *polls
 }
 
 type coordinatorService struct {
@@ -94,7 +92,7 @@ func (s coordinatorService) Close() { s.handlers.polls.close() }
 // NewCoordinatorService returns a coordinator's Flight service, for a server
 // behind gate.
 func NewCoordinatorService(ctx context.Context, c *coordinator.Coordinator, gate *Gate, options Options) (CoordinatorService, error) {
-	h := &handlers{gate: gate, coordinator: c, Options: options, bound: cache.NewMemory[string, []sqltree.Item](256 << 20)}
+	h := &handlers{gate: gate, coordinator: c, Options: options, bound: newBoundParameters()}
 	h.Alloc, h.polls = memory.DefaultAllocator, newPolls(options.Log)
 	if err := h.registerSQLInfo(ctx); err != nil {
 		return nil, err
@@ -107,31 +105,6 @@ func NewCoordinatorService(ctx context.Context, c *coordinator.Coordinator, gate
 	}
 	return coordinatorService{service{flightsql.NewFlightServer(h), gate, read, c}, h}, nil
 }
-
-// GetFlightInfo also takes a command that is plain SQL, as pyarrow's users send.
-func (s coordinatorService) GetFlightInfo(ctx context.Context, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
-	if isFlightSQL(d.Cmd) {
-		return s.FlightServer.GetFlightInfo(ctx, d)
-	}
-	if d.Type != flight.DescriptorCMD {
-		return nil, errPathDescriptor
-	}
-	// Such programs often read only the first endpoint, and would lose rows.
-	return s.handlers.execute(ctx, d, coordinator.Request{Statement: sqlOf(string(d.Cmd)), OneEndpoint: !hasHeader(ctx, "roost-endpoints", "all")})
-}
-
-// GetSchema takes plain SQL too.
-func (s coordinatorService) GetSchema(ctx context.Context, d *flight.FlightDescriptor) (*flight.SchemaResult, error) {
-	if isFlightSQL(d.Cmd) {
-		return s.FlightServer.GetSchema(ctx, d)
-	}
-	if d.Type != flight.DescriptorCMD {
-		return nil, errPathDescriptor
-	}
-	return s.handlers.schemaOf(ctx, sqlOf(string(d.Cmd)))
-}
-
-var errPathDescriptor = fault.User.Errorf("the descriptor must be a command: Flight SQL, or the text of a query")
 
 // NewWorkerService returns a worker's Flight service, for a server behind gate.
 func NewWorkerService(w cluster.Worker, gate *Gate) flight.FlightServer {

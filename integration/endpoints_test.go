@@ -240,3 +240,24 @@ func TestNoShortResults(t *testing.T) {
 		reader.Release()
 	}
 }
+
+func TestOverTwentyLocations(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	l.numbered("t", 48, 3000)
+	client := serve(t, l.dir, "--workers", "24", "--threads", "1", "--cache-size", "0", "--spool-size", "4MB").withoutReuse()
+	if endpoints := len(must(dial(t, client.location).Execute(t.Context(), "FROM t")).Endpoint); endpoints != 24 {
+		t.Fatalf("there are %d endpoints", endpoints)
+	}
+	stalled := must(client.open(t.Context(), "SELECT unnest(range(id, id + 150)) FROM t"))
+	defer stalled.Release()
+	eventually(t, "the workers wait for the reader", func() bool { return client.total("result_bytes") > 24e6 && client.total("running_tasks") == 0 })
+	l.agree(client, "SELECT id FROM t WHERE id % 3000 = 0")
+	var rows int64
+	for stalled.Next() {
+		rows += stalled.RecordBatch().NumRows()
+	}
+	if check(t, stalled.Err()); rows != 48*3000*150 {
+		t.Errorf("got %d rows", rows)
+	}
+}

@@ -75,6 +75,28 @@ func TestParameters(t *testing.T) {
 		}
 	}
 
+	batch := func(rows int, values string) arrow.RecordBatch {
+		column, _, err := array.FromJSON(memory.DefaultAllocator, i64, strings.NewReader("["+strings.Repeat(values+",", rows-1)+values+"]"))
+		return array.NewRecordBatch(arrow.NewSchema([]arrow.Field{{Name: "p", Type: i64, Nullable: true}}, nil), []arrow.Array{must(column, err)}, int64(column.Len()))
+	}
+	// A query gives its rows for each row of a batch in turn, each time in its own order.
+	for _, c := range [][3]string{
+		{"SELECT id FROM t WHERE id % 200 = ? ORDER BY text", "7, null, 1, 7", "207;7;407;201;401;1;207;7;407"},
+		{"WITH c AS (SELECT count(*) AS n FROM t WHERE id < $1) SELECT $1, n FROM c", "null, 250, 3", "NULL,0;250,250;3,3"},
+		{"SELECT round(1.256, ?)::DOUBLE", "1, 2", "1.3;1.26"},
+	} {
+		if got, err := client.tryWith(c[0], batch(1, c[1])); err != nil || textOf(got) != c[2] {
+			t.Errorf("%s: got %v, %v; want %q", c[0], got, err, c[2])
+		}
+	}
+	if got, err := client.tryWith("SELECT id + ? FROM t WHERE id = 1", batch(100, "1")); err != nil || len(got.Rows) != 100 || got.Schema.Field(0).Name != "(id + $1)" {
+		t.Errorf("a batch of 100 gave %v, %v", got, err)
+	}
+	for sql, want := range map[string]string{"SELECT ?": "from 1 to 1000 rows", "CALL system.flush(?)": "one row of parameters"} {
+		_, err := client.tryWith(sql, batch(1001, "1"))
+		wantError(t, err, want)
+	}
+
 	if cache, source := client.reads(func() { must(client.tryWith("FROM t WHERE id = ?", row(i64, "250"))) }); cache+source != 1 {
 		t.Errorf("a parameter pruned to %d splits", cache+source)
 	}
@@ -133,6 +155,7 @@ func TestCatalogCalls(t *testing.T) {
 		{list(coordinator.GetDBSchemas(t.Context(), &flightsql.GetDBSchemasOpts{})), "roost,main"},
 		{list(coordinator.GetTableTypes(t.Context())), "MATERIALIZED VIEW;TABLE;VIEW"},
 		{list(coordinator.GetPrimaryKeys(t.Context(), flightsql.TableRef{Table: "axb"})), ""},
+		{list(coordinator.GetCrossReference(t.Context(), flightsql.TableRef{Table: "axb"}, flightsql.TableRef{Table: "a_b"})), ""},
 		{tables("a_%"), "roost,main,a_b,TABLE;roost,main,axb,TABLE"},
 		{tables(`a\_b`), "roost,main,a_b,TABLE"},
 		{tables("a.b"), ""},

@@ -291,11 +291,9 @@ func (w *Worker) unclaim(t *task, r rows) {
 
 // Reading implements cluster.Worker.
 func (w *Worker) Reading(context.Context) ([]string, error) {
-	tasks, paths := w.tasks.Values(), map[string]bool{}
-	w.mu.Lock()
-	tasks = slices.DeleteFunc(tasks, func(t *task) bool { return t.readers == 0 && time.Since(t.wanted) > cluster.TicketLifetime })
-	w.mu.Unlock()
-	for _, t := range tasks {
+	w.forgetExpired()
+	paths := map[string]bool{}
+	for _, t := range w.tasks.Values() {
 		for _, input := range slices.Concat(t.Inputs, t.First.GetInputs()) {
 			for _, split := range input.Scan.GetSplits() {
 				paths[split.Path] = true
@@ -306,6 +304,17 @@ func (w *Worker) Reading(context.Context) ([]string, error) {
 		}
 	}
 	return slices.Collect(maps.Keys(paths)), nil
+}
+
+// forgetExpired drops the tasks whose tickets no one can use any more.
+func (w *Worker) forgetExpired() {
+	tasks := w.tasks.Values()
+	w.mu.Lock()
+	tasks = slices.DeleteFunc(tasks, func(t *task) bool { return t.readers > 0 || time.Since(t.wanted) <= cluster.TicketLifetime })
+	w.mu.Unlock()
+	for _, t := range tasks {
+		w.tasks.Remove(t.Id)
+	}
 }
 
 // Cancel implements cluster.Worker.
@@ -320,10 +329,13 @@ func (w *Worker) Cancel(_ context.Context, taskID string) error {
 }
 
 func (w *Worker) stopUnreadRuns() {
-	tick := time.NewTicker(unreadTime / 10)
+	tick, slowTick := time.NewTicker(unreadTime/10), time.NewTicker(time.Minute)
 	defer tick.Stop()
+	defer slowTick.Stop()
 	for {
 		select {
+		case <-slowTick.C:
+			w.forgetExpired()
 		case <-tick.C:
 			w.stopUnread(func(_ string, r *run) bool { return time.Since(r.task.wanted) > unreadTime && !r.recorder.awaited() })
 			w.letGoOf(func(t *task) bool { return time.Since(t.wanted) > inputTime })

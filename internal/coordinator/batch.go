@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -20,11 +21,13 @@ import (
 	"github.com/roost-sql/roost/internal/sqlwrite"
 )
 
-// A Batch is several rows of parameters for one statement, which has their effects in order and commits once.
+// A Batch is several rows of parameters for one statement. A change has their effects in order, and commits once.
 type Batch struct {
 	// Parts have one schema, and Rows rows in all.
 	Parts []arrow.RecordBatch
 	Rows  int
+	// Bytes is the size of the parts.
+	Bytes int64
 	// Values returns one row as in Request.Values.
 	Values func(row int) ([]sqltree.Item, error)
 }
@@ -67,7 +70,7 @@ func (w *writer) runEach(s sqlwrite.Statement, batch *Batch) error {
 		if err == nil {
 			w.call.values, err = w.call.match(values)
 		}
-		if w.look(); err == nil {
+		if err = cmp.Or(err, w.look()); err == nil {
 			err = w.run(s)
 		}
 		if err != nil {
@@ -79,7 +82,10 @@ func (w *writer) runEach(s sqlwrite.Statement, batch *Batch) error {
 
 func (w *writer) runStaged(s sqlwrite.Statement, batch *Batch, staged stagedRows) (err error) {
 	w.call.values = nil
-	if w.look(); isInsert(s) {
+	if err := w.look(); err != nil {
+		return err
+	}
+	if isInsert(s) {
 		err = w.insertStaged(s.(*sqlwrite.Insert), staged)
 	} else {
 		err = w.changeRows(s.(*sqlwrite.Change), &staged)
@@ -92,7 +98,9 @@ func (w *writer) runStaged(s sqlwrite.Statement, batch *Batch, staged stagedRows
 	// No pass changes which rows match, since the condition reads nothing that is set.
 	for err, staged.pass = nil, 1; err == nil; staged.pass++ {
 		before := w.count
-		w.look()
+		if err := w.look(); err != nil {
+			return err
+		}
 		if err = w.changeRows(s.(*sqlwrite.Change), &staged); w.count == before {
 			break
 		}

@@ -30,7 +30,7 @@ type Request struct {
 	// Values are for the parameters. They go by name if all have the name of one,
 	// and otherwise by position.
 	Values []sqltree.Item
-	// Batch, if set, stands for Values. It is only for a statement that changes things.
+	// Batch, if set, stands for Values. A query then gives its rows for each row of that in turn.
 	Batch *Batch
 	// OneEndpoint is for clients that read only the first.
 	OneEndpoint bool
@@ -92,12 +92,7 @@ func (c *Coordinator) executeOne(ctx context.Context, request Request) (*Result,
 		return c.executeScript(ctx, request, s.script)
 	}
 	call := invocation{statement: s, session: request.Session.WithDefaults(), oneEndpoint: request.OneEndpoint, reuse: !request.NoCache, inScript: request.inScript, began: time.Now()}
-	if request.Batch == nil {
-		call.values, err = s.match(request.Values)
-	} else if s.write == nil || s.write.Target() == nil {
-		err = fault.User.Errorf("this statement takes one row of parameters at a time")
-	}
-	if err != nil {
+	if call.statement, call.values, err = s.withValues(request); err != nil {
 		return nil, err
 	} else if s.write != nil {
 		return c.executeWrite(ctx, request, call)

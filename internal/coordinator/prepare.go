@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -13,6 +14,9 @@ import (
 	"github.com/roost-sql/roost/internal/sqltree"
 	"github.com/roost-sql/roost/internal/sqlwrite"
 )
+
+// TransactionTimeout is how long any transaction may be idle.
+const TransactionTimeout = maxIdle
 
 // A Prepared describes a statement without running it.
 type Prepared struct {
@@ -44,6 +48,33 @@ func (c *Coordinator) Prepare(ctx context.Context, session Session, text Stateme
 		return err
 	})
 	return prepared, err
+}
+
+// ResultSchema returns the schema that Execute would give for a request. Without values it is that of Prepare.
+func (c *Coordinator) ResultSchema(ctx context.Context, request Request) (schema *arrow.Schema, err error) {
+	s, err := c.parse(ctx, request.Statement)
+	if err != nil {
+		return nil, err
+	}
+	if request.Values == nil && request.Batch == nil || s.query == nil || s.command != nil {
+		prepared, err := c.Prepare(ctx, request.Session, request.Statement)
+		if err != nil {
+			return nil, err
+		}
+		return prepared.Result, nil
+	}
+	call := invocation{session: request.Session.WithDefaults(), describes: true}
+	if call.statement, call.values, err = s.withValues(request); err != nil {
+		return nil, err
+	}
+	err = c.read(ctx, call, func(call invocation) error {
+		_, bound, err := c.bindWith(ctx, call.query, call)
+		if err == nil {
+			schema = bound.Schema
+		}
+		return err
+	})
+	return schema, err
 }
 
 func (c *Coordinator) prepareQuery(ctx context.Context, call invocation) (_ *Prepared, err error) {
@@ -80,10 +111,7 @@ func (c *Coordinator) prepareWithParameters(ctx context.Context, call invocation
 	// One parameter that the kernel cannot type hides the types of the others, and
 	// of the result. With NULL in its place they show.
 	nullsBut := func(open string) map[string]sqltree.Expr {
-		nulls := map[string]sqltree.Expr{}
-		for _, name := range s.parameters {
-			nulls[name] = sqltree.Null()
-		}
+		nulls := nullsFor(s.parameters)
 		delete(nulls, open)
 		return nulls
 	}
@@ -94,13 +122,16 @@ func (c *Coordinator) prepareWithParameters(ctx context.Context, call invocation
 			}
 		}
 	}
+	fields := parameterSchema(s.parameters, types).Fields()
+	guessed := c.guessOpen(ctx, call, types, fields)
 	if result == nil {
 		_, result, _ = c.probe(ctx, call, nullsBut(""))
 	}
+	result = cmp.Or(result, guessed)
 	if result == nil {
 		result = unknownResult()
 	}
-	return &Prepared{Result: result, Parameters: parameterSchema(s.parameters, types)}, nil
+	return &Prepared{Result: annotated(result), Parameters: arrow.NewSchema(fields, nil)}, nil
 }
 
 // unknownResult has a column, since JDBC takes a statement with none for an update.
@@ -149,6 +180,18 @@ func parameterSchema(names []string, types []arrow.DataType) *arrow.Schema {
 		}
 	}
 	return arrow.NewSchema(fields, nil)
+}
+
+// withValues returns the statement to run for a request, and its parameters' values. A change takes a batch's itself.
+func (s *statement) withValues(request Request) (*statement, map[string]sqltree.Expr, error) {
+	switch {
+	case request.Batch == nil:
+		values, err := s.match(request.Values)
+		return s, values, err
+	case s.write != nil && s.write.Target() != nil:
+		return s, nil, nil
+	}
+	return s.forBatch(request.Batch)
 }
 
 // match gives each of the statement's parameters its value.
