@@ -1,47 +1,14 @@
-"""Table t has 9 files of 20,000 rows: id, file, and text, the MD5 of id."""
+"""Parameters, the catalog and errors, through ADBC and pyarrow."""
 
 import datetime
 import decimal
-import hashlib
-import json
 import uuid
 
 import pyarrow
-import pyarrow.compute
 import pytest
 from adbc_driver_flightsql import dbapi
 from pyarrow import flight
-
-ROWS = 180_000
-
-
-def assert_all_of_t(table):
-    table = table.sort_by("id")
-    assert table["id"].to_pylist() == list(range(ROWS))
-    assert table["text"].to_pylist() == [hashlib.md5(str(i).encode()).hexdigest() for i in range(ROWS)]
-
-
-def test_adbc_reads_every_endpoint(cursor):
-    cursor.execute("SELECT id, text FROM t")
-    assert_all_of_t(cursor.fetch_arrow_table())
-
-
-def test_adbc_partitions_can_be_read_on_another_connection(cursor, uri, login):
-    partitions, _ = cursor.adbc_execute_partitions("SELECT id, text FROM t")
-    assert len(partitions) == 3
-    parts = []
-    with dbapi.connect(uri, db_kwargs=login, autocommit=True) as other, other.cursor() as reader:
-        for partition in partitions:
-            reader.adbc_read_partition(partition)
-            parts.append(reader.fetch_arrow_table())
-    assert_all_of_t(pyarrow.concat_tables(parts))
-
-
-def test_adbc_result_ten_times_the_spool(cursor):
-    cursor.execute("SELECT id, repeat(text, 22) AS text FROM t")
-    table = cursor.fetch_arrow_table()
-    assert pyarrow.compute.sum(table["id"]).as_py() == ROWS * (ROWS - 1) // 2
-    assert pyarrow.compute.sum(pyarrow.compute.binary_length(table["text"])).as_py() == ROWS * 22 * 32
+from table_t import ROWS, assert_every_id
 
 
 @pytest.mark.parametrize(
@@ -78,11 +45,7 @@ def test_adbc_prepared_statement_is_reused(cursor):
 
 def test_adbc_catalog(connection):
     assert connection.adbc_get_info()["vendor_name"] == "Roost"
-    assert connection.adbc_get_table_schema("t").names == ["id", "file", "text"]
     assert (connection.adbc_current_catalog, connection.adbc_current_db_schema) == ("roost", "main")
-    [catalog] = connection.adbc_get_objects(depth="all").read_all().to_pylist()
-    [table] = catalog["catalog_db_schemas"][0]["db_schema_tables"]
-    assert [column["column_name"] for column in table["table_columns"]] == ["id", "file", "text"]
 
 
 def test_adbc_error_leaves_the_connection_usable(cursor):
@@ -92,27 +55,16 @@ def test_adbc_error_leaves_the_connection_usable(cursor):
     assert cursor.fetchone() == (ROWS,)
 
 
-@pytest.fixture
-def plain(uri, login):
-    with flight.connect(uri) as client:
-        yield client, client.authenticate_basic_token(login["username"], login["password"])
+def test_adbc_query_takes_a_batch_of_parameters(cursor):
+    cursor.execute("SELECT file FROM t WHERE id = ?", pyarrow.record_batch({"id": [170_000, None, 5, 170_000]}))
+    assert cursor.fetchall() == [(8,), (0,), (8,)]
 
 
-def test_pyarrow_gets_every_row_from_the_first_endpoint(plain):
+def test_pyarrow_lists_tables_and_reads_one_by_its_path(plain):
     client, token = plain
     options = flight.FlightCallOptions(headers=[token])
-    info = client.get_flight_info(flight.FlightDescriptor.for_command("SELECT id, text FROM t"), options)
-    assert json.loads(info.app_metadata)["query_id"]
-    assert_all_of_t(client.do_get(info.endpoints[0].ticket, options).read_all())
-
-
-def test_pyarrow_reads_from_each_worker(plain):
-    client, token = plain
-    options = flight.FlightCallOptions(headers=[token, (b"roost-endpoints", b"all")])
-    info = client.get_flight_info(flight.FlightDescriptor.for_command("SELECT id, text FROM t"), options)
-    assert len({endpoint.locations[0].uri for endpoint in info.endpoints}) == 3
-    parts = []
-    for endpoint in info.endpoints:
-        with flight.connect(endpoint.locations[0]) as worker:
-            parts.append(worker.do_get(endpoint.ticket, options).read_all())
-    assert_all_of_t(pyarrow.concat_tables(parts))
+    [listed] = client.list_flights(b"t", options)
+    assert listed.descriptor.path == [b"roost", b"main", b"t"]
+    assert listed.schema.names == client.get_schema(listed.descriptor, options).schema.names == ["id", "file", "text"]
+    [endpoint] = client.get_flight_info(flight.FlightDescriptor.for_path("t"), options).endpoints
+    assert_every_id(client.do_get(endpoint.ticket, options).read_all())
