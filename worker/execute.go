@@ -161,7 +161,7 @@ func (e *engine) stream(ctx context.Context, t *task, settings kernel.Settings, 
 		return err
 	}
 	defer stream.Close()
-	if !wire.SameTypes(stream.Schema(), t.schema) {
+	if !wire.SameTypes(stream.Schema(), t.schema.Schema) {
 		return fmt.Errorf("the result is not of the promised types: %v instead of %v", stream.Schema(), t.schema)
 	}
 	return stream.Each(encoder.Add)

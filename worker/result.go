@@ -95,6 +95,7 @@ func (w *Worker) Start(ctx context.Context, spec *clusterpb.Task) (*clusterpb.Re
 func (w *Worker) launchAhead(t *task) (*run, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	t.wanted = time.Now() // its inputs may have taken long
 	if t.scratch != nil {
 		w.withInputs[t.Id] = t
 	}
@@ -205,7 +206,7 @@ func (w *Worker) Read(ctx context.Context, taskID string, send func(*wire.Frame)
 	defer w.unclaim(t, r)
 
 	// The schema goes at once: JDBC opens no other stream until it has it.
-	frame, err := wire.SchemaFrame(t.schema)
+	frame := wire.FrameOf(t.schema.frame)
 	for err == nil {
 		w.resultBytes.Add(int64(frame.Len()))
 		if err := send(frame); err != nil {

@@ -74,7 +74,7 @@ func (r *recording) end(err error) {
 
 // reuse gives a task a result that is kept or is being made, and reports whether there is one.
 func (w *Worker) reuse(spec *clusterpb.Task) (bool, error) {
-	t, err := newTask(spec)
+	t, err := w.newTask(spec)
 	if err != nil {
 		return false, err
 	}

@@ -6,9 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/flight"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
@@ -24,7 +21,7 @@ type task struct {
 	*clusterpb.Task
 	arrived time.Time
 	// schema is nil for a task whose rows are kept.
-	schema *arrow.Schema
+	schema *resultSchema
 	// scratch is nil for one that neither reads kept rows nor makes any.
 	scratch *scratch
 
@@ -56,14 +53,14 @@ type interest struct {
 	latest *run
 }
 
-func newTask(spec *clusterpb.Task) (t *task, err error) {
+func (w *Worker) newTask(spec *clusterpb.Task) (t *task, err error) {
 	t = &task{Task: spec, arrived: time.Now(), report: &clusterpb.Report{}, interest: &interest{wanted: time.Now()}}
 	t.life, t.cancel = context.WithCancel(context.Background())
 	if spec.Watched {
 		t.meter = &kernel.Meter{}
 	}
 	if spec.Schema != nil {
-		t.schema, err = flight.DeserializeSchema(spec.Schema, memory.DefaultAllocator)
+		t.schema, err = w.schemaOf(spec.Schema)
 	}
 	return t, err
 }
@@ -91,7 +88,7 @@ func (w *Worker) accept(spec *clusterpb.Task) (t *task, err error) {
 			return nil, err
 		}
 	}
-	if t, err = newTask(spec); err != nil {
+	if t, err = w.newTask(spec); err != nil {
 		return nil, err
 	}
 	if t.schema == nil || t.Write.GetDeletes() || t.First == nil && slices.ContainsFunc(spec.Inputs, func(in *clusterpb.Input) bool { return in.Exchange != nil }) {

@@ -90,6 +90,7 @@ type Worker struct {
 	fragments   *cache.Fragments
 	spools      *spool.Pool
 	tasks       *cache.Memory[string, *task]
+	schemas     *cache.Memory[string, *resultSchema]
 	queue       *admission.Queue
 	engine      atomic.Pointer[engine]
 	settings    atomic.Pointer[clusterpb.Settings]
@@ -136,6 +137,7 @@ func New(options Options) (*Worker, error) {
 		incarnation: rand.Text(),
 		spools:      spool.NewPool(options.TempDir, options.SpoolBytes),
 		tasks:       cache.NewMemory[string, *task](256 << 20),
+		schemas:     cache.NewMemory[string, *resultSchema](8 << 20),
 		queue:       admission.New(admission.Options{Slots: cmp.Or(options.MaxRunning, 2+options.Threads), MaxWaiting: options.MaxQueued, TrialTime: trialTime}),
 		withInputs:  map[string]*task{},
 		scratches:   map[string]*scratch{},

@@ -7,20 +7,26 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight/flightsql"
 
 	"github.com/roost-sql/roost/internal/coltype"
+	"github.com/roost-sql/roost/internal/kernel"
 )
 
 // annotated adds to a result's columns what JDBC and ODBC report of them, and take from nowhere else. It is
-// part of the binding, and not added on the way out, so that a repeat pays nothing and each stream has the very schema that was promised.
-func annotated(schema *arrow.Schema) *arrow.Schema {
+// part of the binding, so that it is made once and each stream has the very schema that was promised.
+func annotated(schema *arrow.Schema, client kernel.Client) *arrow.Schema {
 	fields := schema.Fields()
 	for i, field := range fields {
 		about := field.Metadata.ToMap()
 		about[flightsql.IsReadOnlyKey], about[flightsql.IsSearchableKey] = "1", "1"
-		if t, err := coltype.OfArrow(field); err == nil && t.Children == nil {
+		// JDBC decodes each key three times for a query, and never reads this one.
+		if t, err := coltype.OfArrow(field); err == nil && t.Children == nil && client == kernel.AnyClient {
 			about[flightsql.TypeNameKey] = t.Type
 		}
-		if precision, scale := SizeOf(field.Type); precision > 0 {
-			about[flightsql.PrecisionKey], about[flightsql.ScaleKey] = strconv.Itoa(precision), strconv.Itoa(scale)
+		precision, scale := SizeOf(field.Type)
+		if precision > 0 {
+			about[flightsql.PrecisionKey] = strconv.Itoa(precision)
+		}
+		if scale > 0 || arrow.IsDecimal(field.Type.ID()) {
+			about[flightsql.ScaleKey] = strconv.Itoa(scale)
 		}
 		if field.Type.ID() == arrow.STRING {
 			about[flightsql.IsCaseSensitiveKey] = "1"

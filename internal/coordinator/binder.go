@@ -154,7 +154,7 @@ func (b *binder) bind(ctx context.Context, q *query) (*binding, error) {
 		stop()
 		return nil, err
 	}
-	bound.Schema = annotated(bound.Schema)
+	bound.Schema = annotated(bound.Schema, q.settings.Client)
 	bound.schemaBytes = flight.SerializeSchema(bound.Schema, memory.DefaultAllocator)
 	if q.settings.Context == nil { // else the clock may be folded into the filters
 		b.bindings.Put(key, bound, 4*int64(len(key.sql)+len(bound.schemaBytes)))

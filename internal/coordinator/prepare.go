@@ -131,7 +131,7 @@ func (c *Coordinator) prepareWithParameters(ctx context.Context, call invocation
 	if result == nil {
 		result = unknownResult()
 	}
-	return &Prepared{Result: annotated(result), Parameters: arrow.NewSchema(fields, nil)}, nil
+	return &Prepared{Result: annotated(result, call.session.Client), Parameters: arrow.NewSchema(fields, nil)}, nil
 }
 
 // unknownResult has a column, since JDBC takes a statement with none for an update.
