@@ -80,6 +80,17 @@ func (s *Scheduler) Cancel(taskID string) {
 	}
 }
 
+// Heartbeat also drops what it would take to make a worker's spent endpoints again.
+func (s *Scheduler) Heartbeat(ctx context.Context, report *clusterpb.HeartbeatRequest) error {
+	for _, taskID := range report.Spent {
+		// One that was made again elsewhere is still needed, whatever became of the first.
+		if e, known := s.endpoints.Peek(taskID); known && e.at.Load().TaskID == taskID {
+			s.endpoints.Remove(taskID)
+		}
+	}
+	return s.Membership.Heartbeat(ctx, report)
+}
+
 // Stop is Cancel at a client's request, so it waits for the worker.
 func (s *Scheduler) Stop(ctx context.Context, workerID, taskID string) error {
 	at, err := s.locate(workerID, taskID)

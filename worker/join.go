@@ -100,7 +100,7 @@ func (w *Worker) report() *clusterpb.HeartbeatRequest {
 	return &clusterpb.HeartbeatRequest{
 		WorkerId: w.options.ID, Incarnation: w.incarnation, Location: w.options.Location,
 		RunningTasks: int32(running + waiting), Busy: busy, Leaving: w.leaving.Load(), Applied: w.Settings(), Queries: w.queries(),
-		CacheOnly: w.options.CacheOnly,
+		CacheOnly: w.options.CacheOnly, Spent: w.takeSpent(),
 	}
 }
 

@@ -222,8 +222,28 @@ func (w *Worker) Read(ctx context.Context, taskID string, send func(*wire.Frame)
 	if err != io.EOF { //nolint:errorlint // a failure that wraps io.EOF is not the end
 		return err
 	}
-	w.tasks.Remove(taskID)
+	w.spend(taskID)
 	return nil
+}
+
+// maxSpent is for a worker that has lost its coordinator.
+const maxSpent = 100_000
+
+// spend forgets a task, and has the coordinator do so too, which sees nothing of a client that reads from the worker.
+func (w *Worker) spend(taskID string) {
+	w.tasks.Remove(taskID)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.spent) < maxSpent {
+		w.spent = append(w.spent, taskID)
+	}
+}
+
+func (w *Worker) takeSpent() (taskIDs []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	taskIDs, w.spent = w.spent, nil
+	return taskIDs
 }
 
 func (w *Worker) claim(t *task) (rows, error) {
@@ -314,7 +334,7 @@ func (w *Worker) forgetExpired() {
 	tasks = slices.DeleteFunc(tasks, func(t *task) bool { return t.readers > 0 || time.Since(t.wanted) <= cluster.TicketLifetime })
 	w.mu.Unlock()
 	for _, t := range tasks {
-		w.tasks.Remove(t.Id)
+		w.spend(t.Id)
 	}
 }
 

@@ -112,6 +112,8 @@ type Worker struct {
 	recordings map[string]*recording // by result key
 	// keeping has, by fragment key, a channel that is closed when its pieces are in the cache.
 	keeping map[string]chan struct{}
+	// spent is as in clusterpb.HeartbeatRequest.
+	spent []string
 	// calls counts the tasks that someone waits for, and the streams that are open.
 	calls   int
 	leaving atomic.Bool

@@ -132,7 +132,9 @@ type HeartbeatRequest struct {
 	// The queries that the worker holds rows for.
 	Queries []string `protobuf:"bytes,8,rep,name=queries,proto3" json:"queries,omitempty"`
 	// The worker runs no tasks, and only keeps bytes for the others.
-	CacheOnly     bool `protobuf:"varint,9,opt,name=cache_only,json=cacheOnly,proto3" json:"cache_only,omitempty"`
+	CacheOnly bool `protobuf:"varint,9,opt,name=cache_only,json=cacheOnly,proto3" json:"cache_only,omitempty"`
+	// The tasks of last stages that have been read or have expired since the last heartbeat.
+	Spent         []string `protobuf:"bytes,10,rep,name=spent,proto3" json:"spent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -228,6 +230,13 @@ func (x *HeartbeatRequest) GetCacheOnly() bool {
 		return x.CacheOnly
 	}
 	return false
+}
+
+func (x *HeartbeatRequest) GetSpent() []string {
+	if x != nil {
+		return x.Spent
+	}
+	return nil
 }
 
 type HeartbeatReply struct {
@@ -3252,7 +3261,7 @@ var File_cluster_proto protoreflect.FileDescriptor
 const file_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\rcluster.proto\x12\rroost.cluster\"\a\n" +
-	"\x05Empty\"\xac\x02\n" +
+	"\x05Empty\"\xc2\x02\n" +
 	"\x10HeartbeatRequest\x12\x1b\n" +
 	"\tworker_id\x18\x01 \x01(\tR\bworkerId\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x1a\n" +
@@ -3263,7 +3272,9 @@ const file_cluster_proto_rawDesc = "" +
 	"\aapplied\x18\a \x01(\v2\x17.roost.cluster.SettingsR\aapplied\x12\x18\n" +
 	"\aqueries\x18\b \x03(\tR\aqueries\x12\x1d\n" +
 	"\n" +
-	"cache_only\x18\t \x01(\bR\tcacheOnly\"s\n" +
+	"cache_only\x18\t \x01(\bR\tcacheOnly\x12\x14\n" +
+	"\x05spent\x18\n" +
+	" \x03(\tR\x05spent\"s\n" +
 	"\x0eHeartbeatReply\x123\n" +
 	"\bsettings\x18\x01 \x01(\v2\x17.roost.cluster.SettingsR\bsettings\x12\x16\n" +
 	"\x06joined\x18\x02 \x01(\bR\x06joined\x12\x14\n" +
