@@ -40,8 +40,8 @@ func (s coordinatorService) PollFlightInfo(ctx context.Context, d *flight.Flight
 	}
 	p := h.polls.start(ctx, sessionOf(ctx).User, func(ctx context.Context) (*flight.FlightInfo, error) { return s.GetFlightInfo(ctx, d) })
 	report, err := h.report(ctx, p, firstPollWait)
-	if ctx.Err() != nil {
-		// The client cannot name the statement yet, so leaving is how it cancels.
+	if err != nil || ctx.Err() != nil {
+		// The client cannot name the statement yet, so leaving is how it cancels. A worker may notice its deadline first.
 		_, _ = h.cancelPoll(context.WithoutCancel(ctx), p)
 	}
 	if report.GetFlightDescriptor() == nil {

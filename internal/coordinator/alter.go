@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/roost-sql/roost/internal/fault"
@@ -56,13 +57,13 @@ func (w *writer) addColumn(t target, s *sqlwrite.Alter) error {
 	if column.Required = false; err == nil {
 		err = w.txn.SetColumns(t.Table, append(slices.Clip(t.columns), column))
 	}
-	if w.look(); err == nil && s.Default != "" {
+	if err = cmp.Or(err, w.look()); err == nil && s.Default != "" {
 		table := &sqltree.Table{Path: s.Path, Alias: sqltree.Alias{Name: "altered"}}
 		fill := &sqlwrite.Change{Named: s.Named, Columns: []string{s.Name}, Query: sqltree.SelectFrom(table, sqlwrite.Default()), Table: table, Alias: table.Alias.Name}
 		err = w.changeRows(fill, nil)
 		w.count = 0
 	}
-	if w.look(); err == nil && s.NotNull {
+	if err = cmp.Or(err, w.look()); err == nil && s.NotNull {
 		return w.alter(&sqlwrite.Alter{Named: s.Named, Action: sqlwrite.SetNotNull, Column: s.Column})
 	}
 	return err

@@ -94,7 +94,13 @@ func (s *Server) Stop() error {
 }
 
 // Signal sends the child a signal, such as SIGSTOP.
-func (s *Server) Signal(signal os.Signal) error { return s.command.Process.Signal(signal) }
+func (s *Server) Signal(signal os.Signal) error {
+	err := s.command.Process.Signal(signal)
+	if err == nil && signal == syscall.SIGSTOP { // its threads run on for a moment
+		_, err = syscall.Wait4(s.PID(), nil, syscall.WUNTRACED, nil)
+	}
+	return err
+}
 
 // Kill ends the child at once.
 func (s *Server) Kill() {
