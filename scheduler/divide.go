@@ -118,8 +118,12 @@ func (r *round) filtered(scan *stage.Scan) (*clusterpb.Scan, error) {
 		return scan.Read, nil
 	}
 	var all predicate.All
+	limit := int64(stage.MaxKeys)
+	if scan.Snapshot.Live != nil {
+		limit = stage.MaxForeignKeys
+	}
 	for _, filter := range scan.Filters {
-		if producer := r.of(filter.Keys).tasks[0]; producer.report.Rows <= stage.MaxKeys {
+		if producer := r.of(filter.Keys).tasks[0]; producer.report.Rows <= limit {
 			keys, err := r.keysOf(producer, filter.Keys.Columns)
 			if err != nil {
 				return nil, err
@@ -128,6 +132,9 @@ func (r *round) filtered(scan *stage.Scan) (*clusterpb.Scan, error) {
 		}
 	}
 	read := scan.Read.With(nil, 0)
+	if live := scan.Snapshot.Live; live != nil && all != nil {
+		read.Foreign = live.Push(append(all, scan.Wanted), 0)
+	}
 	for i, position := range scan.Kept {
 		if all.MayMatch(scan.Snapshot.Ranges[position]) {
 			if read.Splits = append(read.Splits, scan.Read.Splits[i]); i < int(scan.Read.Cacheable) {
@@ -161,6 +168,10 @@ func keyAt(column arrow.Array, i int) predicate.Key {
 		return predicate.Int(int64(column.Value(i)))
 	case *array.Timestamp:
 		return predicate.Int(int64(column.Value(i)))
+	case array.ExtensionArray:
+		return keyAt(column.Storage(), i)
+	case *array.FixedSizeBinary: // a UUID
+		return predicate.Key(column.Value(i))
 	case *array.String:
 		return predicate.Key([]byte(column.Value(i)))
 	}

@@ -189,7 +189,7 @@ func (e endpoint) startAgain(ctx context.Context, failed Placement, cause error)
 		return err
 	}
 	earlier := e.Stages[:len(e.Stages)-1]
-	if len(e.of(e.last()).tasks) > 1 && slices.ContainsFunc(earlier, func(s *stage.Stage) bool { return s.Varies }) {
+	if len(e.of(e.last()).tasks) > 1 && (e.Pin != nil || slices.ContainsFunc(earlier, func(s *stage.Stage) bool { return s.Varies })) {
 		return fault.Unavailable.Errorf("%s; its part of the result cannot be made again to fit the other parts, so run the query again", cause.Error())
 	}
 	if e.task.worker = failed.Member; isLoss(cause) {

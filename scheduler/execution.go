@@ -27,6 +27,8 @@ type Query struct {
 	Context        *clusterpb.Context
 	Tables         []string
 	Unchecked      bool
+	// Pin is set for a query that reads other systems.
+	Pin Pin
 	// Write is for Measure.
 	Write *clusterpb.Write
 	// Instead is set for a query that reads another's result. It starts the same query on its tables, with one endpoint.
@@ -39,6 +41,9 @@ type Query struct {
 	Began time.Time
 	Limit time.Duration
 }
+
+// A Pin holds other systems' states for one attempt, and returns what stands for each by its catalog.
+type Pin func(context.Context) (pins map[string]string, release func(), err error)
 
 // An execution runs a query's stages in order, each to its end. Every task's rows
 // stay on its worker, so losing a worker costs only that worker's tasks.
@@ -54,6 +59,7 @@ type execution struct {
 	mu sync.Mutex
 	// attemptID names the rows that workers keep.
 	attemptID string
+	pins      map[string]string
 	// slots has the worker for each task number.
 	slots []Member
 	// progress is by stage number - 1.
@@ -120,6 +126,14 @@ func (x *execution) attempt(ctx context.Context, only *task) (err error) {
 		ctx, stop = context.WithCancelCause(ctx) // not a deadline, which would reach the workers as their own error
 		defer stop(nil)
 		defer time.AfterFunc(time.Until(x.Began.Add(x.Limit)), func() { stop(fault.OverTime(x.Limit)) }).Stop()
+	}
+	if x.Pin != nil {
+		// Each task has read its foreign rows by the time it has started.
+		var release func()
+		if x.pins, release, err = x.Pin(ctx); err != nil {
+			return err
+		}
+		defer release()
 	}
 	x.attemptID, x.holders = rand.Text(), map[string]Member{}
 	x.attempts.Store(x.attemptID, true)

@@ -166,7 +166,7 @@ func (r *round) inputKey(s *stage.Stage, t *task, slot int, scans map[*clusterpb
 }
 
 func scanKey(scan *clusterpb.Scan) string {
-	if !clusterpb.Settled(scan.Splits) {
+	if !clusterpb.Settled(scan.Splits) || scan.Foreign != nil {
 		return ""
 	}
 	return digestOf(func(w io.Writer) {

@@ -91,7 +91,7 @@ func (r *round) run(s *stage.Stage, t *task) error {
 		first := r.of(r.Stages[0]).tasks[0]
 		first.worker, first.id = t.worker, rand.Text()
 		spec.First, _ = r.specify(r.Stages[0], first)
-	} else if len(r.Stages) > 1 || r.Write.GetDeletes() || slices.ContainsFunc(s.Inputs, func(in stage.Input) bool { return in.Result != nil }) {
+	} else if len(r.Stages) > 1 || r.Pin != nil || r.Write.GetDeletes() || slices.ContainsFunc(s.Inputs, func(in stage.Input) bool { return in.Result != nil }) {
 		r.mu.Lock()
 		r.holders[t.worker.ID] = t.worker
 		r.mu.Unlock()
@@ -142,6 +142,10 @@ func (r *round) specify(s *stage.Stage, t *task) (spec *clusterpb.Task, sources 
 		given := &clusterpb.Input{Scan: t.scans[slot], Exchange: input.Result, Expression: r.expression(s, t, slot)}
 		if given.Scan != nil && t.worker.ID != t.home && (input.Scan.Division == stage.BySplit || !s.Spread) {
 			given.Scan = given.Scan.With(given.Scan.Splits, 0) // they are another's to cache
+		}
+		if foreign := given.Scan.GetForeign(); foreign != nil {
+			given.Scan, given.Foreign = nil, given.Scan.With(given.Scan.Splits, 0)
+			given.Foreign.Foreign = &clusterpb.Foreign{Catalog: foreign.Catalog, Type: foreign.Type, Options: foreign.Options, Scan: foreign.Scan, Pin: r.pins[foreign.Catalog]}
 		}
 		if exchange := input.Exchange; exchange != nil {
 			given.Exchange = &clusterpb.Exchange{Prototype: exchange.Prototype, Selection: &clusterpb.Selection{Columns: exchange.Columns}}

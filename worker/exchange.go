@@ -83,8 +83,8 @@ type lostInput struct {
 // maxFetches bounds the streams that one task reads at once.
 const maxFetches = 8
 
-// gather brings the task's rows from the other workers, and writes the SQL for
-// each input that is not a table.
+// gather brings the task's rows from other workers and systems, and writes the SQL for
+// each input that is not a table of files.
 func (w *Worker) gather(ctx context.Context, t *task) error {
 	t.relations, t.report.Inputs = make([]string, len(t.Inputs)), make([]*clusterpb.InputReport, len(t.Inputs))
 	fetches, ctx := errgroup.WithContext(ctx)
@@ -93,6 +93,8 @@ func (w *Worker) gather(ctx context.Context, t *task) error {
 		t.report.Inputs[slot] = &clusterpb.InputReport{}
 		if t.relations[slot] = input.Expression; input.Exchange != nil {
 			t.relations[slot] = w.gatherOne(ctx, t, input.Exchange, t.report.Inputs[slot], fetches)
+		} else if input.Foreign != nil {
+			t.relations[slot] = w.gatherForeign(ctx, t, input.Foreign, t.report.Inputs[slot], fetches)
 		}
 	}
 	return fetches.Wait()
@@ -162,7 +164,7 @@ const bulkyFetch = 1 << 20
 func (t *task) dropFetched() {
 	var bytes int64
 	for slot, input := range t.Inputs {
-		if input.Exchange != nil {
+		if input.Exchange != nil || input.Foreign != nil {
 			bytes += t.report.Inputs[slot].Bytes
 		}
 	}

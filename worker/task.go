@@ -91,7 +91,7 @@ func (w *Worker) accept(spec *clusterpb.Task) (t *task, err error) {
 	if t, err = w.newTask(spec); err != nil {
 		return nil, err
 	}
-	if t.schema == nil || t.Write.GetDeletes() || t.First == nil && slices.ContainsFunc(spec.Inputs, func(in *clusterpb.Input) bool { return in.Exchange != nil }) {
+	if t.schema == nil || t.Write.GetDeletes() || t.First == nil && slices.ContainsFunc(spec.Inputs, func(in *clusterpb.Input) bool { return in.Exchange != nil || in.Foreign != nil }) {
 		t.scratch, err = w.hold(spec.QueryId)
 	}
 	return t, err

@@ -19,12 +19,13 @@ import (
 	"github.com/roost-sql/roost/internal/admission"
 	"github.com/roost-sql/roost/internal/cluster"
 	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/connector/federated"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/reader"
 	"github.com/roost-sql/roost/internal/spool"
 )
 
-// Options configures a Worker. Only Location, CacheOnly, MaxRunning and Log may be left out.
+// Options configures a Worker. Only Location, CacheOnly, MaxRunning, Connectors and Log may be left out.
 type Options struct {
 	// ID places splits on this worker, so it must last as long as CacheDir does.
 	ID string
@@ -54,6 +55,8 @@ type Options struct {
 	MaxRunning, MaxQueued int
 	// Peers reaches the other workers.
 	Peers cluster.Fetcher
+	// Connectors read other systems.
+	Connectors federated.Connectors
 	// Log is silent by default.
 	Log *zap.Logger
 }
@@ -85,6 +88,7 @@ type Worker struct {
 	columns     *cache.Columns
 	mirrors     *cache.Bytes
 	traffic     reader.Traffic
+	foreign     federated.Reader
 	filler      *cache.Filler[source]
 	results     *cache.Results
 	fragments   *cache.Fragments
@@ -136,6 +140,7 @@ func New(options Options) (*Worker, error) {
 	}
 	w := &Worker{
 		options:     options,
+		foreign:     federated.Reader{Connectors: options.Connectors},
 		incarnation: rand.Text(),
 		spools:      spool.NewPool(options.TempDir, options.SpoolBytes),
 		tasks:       cache.NewMemory[string, *task](256 << 20),
@@ -189,6 +194,7 @@ func (w *Worker) Close() {
 	w.mu.Unlock()
 	w.running.Wait()
 	w.columns.Close()
+	w.foreign.Close()
 	if e := w.engine.Load(); e != nil {
 		e.close()
 	}

@@ -150,7 +150,7 @@ func (s *settings) readFile(command *cobra.Command) error {
 		if s.Tables, err = readTables(file.Tables); err != nil {
 			return err
 		}
-		if s.Icebergs, err = readCatalogs(file.Catalogs); err != nil {
+		if err = s.readCatalogs(file.Catalogs); err != nil {
 			return err
 		}
 	}

@@ -19,11 +19,13 @@ const (
 	Alter
 	Drop
 	Create
+	// Query runs text in a source's own language, which can read all that the catalog's login can. So All lacks it.
+	Query
 
-	All = Create<<1 - 1
+	All = Query - 1
 )
 
-var privilegeNames = []string{"SELECT", "INSERT", "UPDATE", "DELETE", "ALTER", "DROP", "CREATE"}
+var privilegeNames = []string{"SELECT", "INSERT", "UPDATE", "DELETE", "ALTER", "DROP", "CREATE", "QUERY"}
 
 // PrivilegeNamed returns 0 for a word that names none.
 func PrivilegeNamed(word string) Privileges {
@@ -57,8 +59,11 @@ func (o Object) lineage() [3]Object {
 
 // Applicable returns the privileges that mean something on the object.
 func (o Object) Applicable() Privileges {
-	if o.Table != "" {
+	switch {
+	case o.Table != "":
 		return All &^ Create
+	case o.Schema != "":
+		return All
 	}
-	return All
+	return All | Query
 }

@@ -61,7 +61,7 @@ func (r Rights) Includes(name string) bool { return slices.Contains(r.principals
 // On returns the privileges that the user has on an object.
 func (r Rights) On(o Object) (held Privileges) {
 	if r.Administrator {
-		return All
+		return All | Query
 	}
 	for _, principal := range r.principals {
 		for _, around := range o.lineage() {

@@ -156,6 +156,23 @@ func (l *Lookup) Table(path []string) (Table, error) {
 	return Table{}, err
 }
 
+// Query resolves CATALOG.query(text).
+func (l *Lookup) Query(catalog, text string) (Table, error) {
+	name, err := l.Named(catalog)
+	if err != nil {
+		return Table{}, err
+	}
+	querier, can := l.byName[name].(connector.Querier)
+	switch {
+	case !can:
+		return Table{}, fault.Unsupported.Errorf("the catalog %s takes no queries of its own", name)
+	case l.Rights.On(access.Object{Catalog: name})&access.Query == 0:
+		return Table{}, fault.Denied.Errorf("%s.query() needs GRANT QUERY ON CATALOG %[1]s", name)
+	}
+	table, err := querier.Query(text)
+	return Table{Catalog: name, Table: table}, err
+}
+
 func (l *Lookup) notFound(place Place, name string, tables []Table) error {
 	names := make([]string, len(tables))
 	for i, table := range tables {

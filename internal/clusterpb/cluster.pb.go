@@ -1360,12 +1360,14 @@ func (x *Fragment) GetKeys() []string {
 	return nil
 }
 
-// An Input is one of a table, an earlier stage and an expression.
+// An Input is one of a table, an earlier stage, an expression and another system's table.
 type Input struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Scan          *Scan                  `protobuf:"bytes,1,opt,name=scan,proto3" json:"scan,omitempty"`
-	Exchange      *Exchange              `protobuf:"bytes,2,opt,name=exchange,proto3" json:"exchange,omitempty"`
-	Expression    string                 `protobuf:"bytes,3,opt,name=expression,proto3" json:"expression,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Scan       *Scan                  `protobuf:"bytes,1,opt,name=scan,proto3" json:"scan,omitempty"`
+	Exchange   *Exchange              `protobuf:"bytes,2,opt,name=exchange,proto3" json:"exchange,omitempty"`
+	Expression string                 `protobuf:"bytes,3,opt,name=expression,proto3" json:"expression,omitempty"`
+	// In place of scan, for one that has a foreign part.
+	Foreign       *Scan `protobuf:"bytes,4,opt,name=foreign,proto3" json:"foreign,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1419,6 +1421,13 @@ func (x *Input) GetExpression() string {
 		return x.Expression
 	}
 	return ""
+}
+
+func (x *Input) GetForeign() *Scan {
+	if x != nil {
+		return x.Foreign
+	}
+	return nil
 }
 
 // An Exchange is rows that tasks of an earlier stage have kept.
@@ -2484,7 +2493,9 @@ type Scan struct {
 	// The positions of the columns that the task's names could refer to, in order.
 	Shown []int32 `protobuf:"varint,7,rep,packed,name=shown,proto3" json:"shown,omitempty"`
 	// How much of a worker's byte cache the table may take. 0 is all.
-	Quota         int64 `protobuf:"varint,8,opt,name=quota,proto3" json:"quota,omitempty"`
+	Quota int64 `protobuf:"varint,8,opt,name=quota,proto3" json:"quota,omitempty"`
+	// Set for a table of another system. Each split's reading is then as its connector gave it.
+	Foreign       *Foreign `protobuf:"bytes,9,opt,name=foreign,proto3" json:"foreign,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2575,6 +2586,101 @@ func (x *Scan) GetQuota() int64 {
 	return 0
 }
 
+func (x *Scan) GetForeign() *Foreign {
+	if x != nil {
+		return x.Foreign
+	}
+	return nil
+}
+
+// A Foreign is all that a worker needs to ask another system for rows.
+type Foreign struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Catalog string                 `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	// These are as in the config file, and may hold secrets.
+	Type    string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	Options []byte `protobuf:"bytes,3,opt,name=options,proto3" json:"options,omitempty"`
+	// A federation.Scan as JSON, without its columns and its pin.
+	Scan []byte `protobuf:"bytes,4,opt,name=scan,proto3" json:"scan,omitempty"`
+	Pin  string `protobuf:"bytes,5,opt,name=pin,proto3" json:"pin,omitempty"`
+	// Its conditions and limit, for EXPLAIN.
+	Pushed        string `protobuf:"bytes,6,opt,name=pushed,proto3" json:"pushed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Foreign) Reset() {
+	*x = Foreign{}
+	mi := &file_cluster_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Foreign) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Foreign) ProtoMessage() {}
+
+func (x *Foreign) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Foreign.ProtoReflect.Descriptor instead.
+func (*Foreign) Descriptor() ([]byte, []int) {
+	return file_cluster_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *Foreign) GetCatalog() string {
+	if x != nil {
+		return x.Catalog
+	}
+	return ""
+}
+
+func (x *Foreign) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *Foreign) GetOptions() []byte {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+func (x *Foreign) GetScan() []byte {
+	if x != nil {
+		return x.Scan
+	}
+	return nil
+}
+
+func (x *Foreign) GetPin() string {
+	if x != nil {
+		return x.Pin
+	}
+	return ""
+}
+
+func (x *Foreign) GetPushed() string {
+	if x != nil {
+		return x.Pushed
+	}
+	return ""
+}
+
 type Column struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -2590,14 +2696,16 @@ type Column struct {
 	// For a column that is found in files by its id and not by its name, its field as JSON.
 	Field string `protobuf:"bytes,6,opt,name=field,proto3" json:"field,omitempty"`
 	// If set, why the column cannot be read. A query that needs it fails with this.
-	Problem       string `protobuf:"bytes,7,opt,name=problem,proto3" json:"problem,omitempty"`
+	Problem string `protobuf:"bytes,7,opt,name=problem,proto3" json:"problem,omitempty"`
+	// It is left out of * and of listings.
+	Hidden        bool `protobuf:"varint,8,opt,name=hidden,proto3" json:"hidden,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_cluster_proto_msgTypes[34]
+	mi := &file_cluster_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2609,7 +2717,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[34]
+	mi := &file_cluster_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2622,7 +2730,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{34}
+	return file_cluster_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Column) GetName() string {
@@ -2674,6 +2782,13 @@ func (x *Column) GetProblem() string {
 	return ""
 }
 
+func (x *Column) GetHidden() bool {
+	if x != nil {
+		return x.Hidden
+	}
+	return false
+}
+
 // A Layout is the columns that some of a table's files hold.
 type Layout struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -2687,7 +2802,7 @@ type Layout struct {
 
 func (x *Layout) Reset() {
 	*x = Layout{}
-	mi := &file_cluster_proto_msgTypes[35]
+	mi := &file_cluster_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2699,7 +2814,7 @@ func (x *Layout) String() string {
 func (*Layout) ProtoMessage() {}
 
 func (x *Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[35]
+	mi := &file_cluster_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2712,7 +2827,7 @@ func (x *Layout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Layout.ProtoReflect.Descriptor instead.
 func (*Layout) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{35}
+	return file_cluster_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Layout) GetColumns() []*Column {
@@ -2773,7 +2888,7 @@ type Split struct {
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_cluster_proto_msgTypes[36]
+	mi := &file_cluster_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2785,7 +2900,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[36]
+	mi := &file_cluster_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2798,7 +2913,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{36}
+	return file_cluster_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Split) GetPath() string {
@@ -2945,7 +3060,7 @@ type Delete struct {
 
 func (x *Delete) Reset() {
 	*x = Delete{}
-	mi := &file_cluster_proto_msgTypes[37]
+	mi := &file_cluster_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2957,7 +3072,7 @@ func (x *Delete) String() string {
 func (*Delete) ProtoMessage() {}
 
 func (x *Delete) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[37]
+	mi := &file_cluster_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2970,7 +3085,7 @@ func (x *Delete) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delete.ProtoReflect.Descriptor instead.
 func (*Delete) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{37}
+	return file_cluster_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Delete) GetFile() *File {
@@ -3026,7 +3141,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_cluster_proto_msgTypes[38]
+	mi := &file_cluster_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3038,7 +3153,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[38]
+	mi := &file_cluster_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3051,7 +3166,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{38}
+	return file_cluster_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Frame) GetDataHeader() []byte {
@@ -3095,7 +3210,7 @@ type NodeStatus struct {
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_cluster_proto_msgTypes[39]
+	mi := &file_cluster_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3107,7 +3222,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_proto_msgTypes[39]
+	mi := &file_cluster_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3120,7 +3235,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_cluster_proto_rawDescGZIP(), []int{39}
+	return file_cluster_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *NodeStatus) GetIncarnation() string {
@@ -3370,13 +3485,14 @@ const file_cluster_proto_rawDesc = "" +
 	"\x05paths\x18\x01 \x03(\tR\x05paths\"2\n" +
 	"\bFragment\x12\x12\n" +
 	"\x04slot\x18\x01 \x01(\x05R\x04slot\x12\x12\n" +
-	"\x04keys\x18\x02 \x03(\tR\x04keys\"\x85\x01\n" +
+	"\x04keys\x18\x02 \x03(\tR\x04keys\"\xb4\x01\n" +
 	"\x05Input\x12'\n" +
 	"\x04scan\x18\x01 \x01(\v2\x13.roost.cluster.ScanR\x04scan\x123\n" +
 	"\bexchange\x18\x02 \x01(\v2\x17.roost.cluster.ExchangeR\bexchange\x12\x1e\n" +
 	"\n" +
 	"expression\x18\x03 \x01(\tR\n" +
-	"expression\"\xa9\x01\n" +
+	"expression\x12-\n" +
+	"\aforeign\x18\x04 \x01(\v2\x13.roost.cluster.ScanR\aforeign\"\xa9\x01\n" +
 	"\bExchange\x126\n" +
 	"\tselection\x18\x01 \x01(\v2\x18.roost.cluster.SelectionR\tselection\x12\x1c\n" +
 	"\tprototype\x18\x02 \x01(\tR\tprototype\x12/\n" +
@@ -3453,7 +3569,7 @@ const file_cluster_proto_rawDesc = "" +
 	"\aTaskRef\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"&\n" +
 	"\bTableRef\x12\x1a\n" +
-	"\blocation\x18\x01 \x01(\tR\blocation\"\x94\x02\n" +
+	"\blocation\x18\x01 \x01(\tR\blocation\"\xc6\x02\n" +
 	"\x04Scan\x12\x1a\n" +
 	"\blocation\x18\x01 \x01(\tR\blocation\x12/\n" +
 	"\acolumns\x18\x02 \x03(\v2\x15.roost.cluster.ColumnR\acolumns\x12/\n" +
@@ -3462,7 +3578,15 @@ const file_cluster_proto_rawDesc = "" +
 	"\x06needed\x18\x05 \x03(\x05R\x06needed\x12\x1c\n" +
 	"\tcacheable\x18\x06 \x01(\x05R\tcacheable\x12\x14\n" +
 	"\x05shown\x18\a \x03(\x05R\x05shown\x12\x14\n" +
-	"\x05quota\x18\b \x01(\x03R\x05quota\"\xb5\x01\n" +
+	"\x05quota\x18\b \x01(\x03R\x05quota\x120\n" +
+	"\aforeign\x18\t \x01(\v2\x16.roost.cluster.ForeignR\aforeign\"\x8f\x01\n" +
+	"\aForeign\x12\x18\n" +
+	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type\x12\x18\n" +
+	"\aoptions\x18\x03 \x01(\fR\aoptions\x12\x12\n" +
+	"\x04scan\x18\x04 \x01(\fR\x04scan\x12\x10\n" +
+	"\x03pin\x18\x05 \x01(\tR\x03pin\x12\x16\n" +
+	"\x06pushed\x18\x06 \x01(\tR\x06pushed\"\xcd\x01\n" +
 	"\x06Column\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x1c\n" +
@@ -3471,7 +3595,8 @@ const file_cluster_proto_rawDesc = "" +
 	"\vmixed_zones\x18\x05 \x01(\bR\n" +
 	"mixedZones\x12\x14\n" +
 	"\x05field\x18\x06 \x01(\tR\x05field\x12\x18\n" +
-	"\aproblem\x18\a \x01(\tR\aproblem\"\x82\x01\n" +
+	"\aproblem\x18\a \x01(\tR\aproblem\x12\x16\n" +
+	"\x06hidden\x18\b \x01(\bR\x06hidden\"\x82\x01\n" +
 	"\x06Layout\x12/\n" +
 	"\acolumns\x18\x01 \x03(\v2\x15.roost.cluster.ColumnR\acolumns\x12-\n" +
 	"\x06format\x18\x02 \x01(\x0e2\x15.roost.cluster.FormatR\x06format\x12\x18\n" +
@@ -3573,7 +3698,7 @@ func file_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_cluster_proto_goTypes = []any{
 	(Format)(0),              // 0: roost.cluster.Format
 	(*Empty)(nil),            // 1: roost.cluster.Empty
@@ -3610,13 +3735,14 @@ var file_cluster_proto_goTypes = []any{
 	(*TaskRef)(nil),          // 32: roost.cluster.TaskRef
 	(*TableRef)(nil),         // 33: roost.cluster.TableRef
 	(*Scan)(nil),             // 34: roost.cluster.Scan
-	(*Column)(nil),           // 35: roost.cluster.Column
-	(*Layout)(nil),           // 36: roost.cluster.Layout
-	(*Split)(nil),            // 37: roost.cluster.Split
-	(*Delete)(nil),           // 38: roost.cluster.Delete
-	(*Frame)(nil),            // 39: roost.cluster.Frame
-	(*NodeStatus)(nil),       // 40: roost.cluster.NodeStatus
-	nil,                      // 41: roost.cluster.Split.PartitionEntry
+	(*Foreign)(nil),          // 35: roost.cluster.Foreign
+	(*Column)(nil),           // 36: roost.cluster.Column
+	(*Layout)(nil),           // 37: roost.cluster.Layout
+	(*Split)(nil),            // 38: roost.cluster.Split
+	(*Delete)(nil),           // 39: roost.cluster.Delete
+	(*Frame)(nil),            // 40: roost.cluster.Frame
+	(*NodeStatus)(nil),       // 41: roost.cluster.NodeStatus
+	nil,                      // 42: roost.cluster.Split.PartitionEntry
 }
 var file_cluster_proto_depIdxs = []int32{
 	4,  // 0: roost.cluster.HeartbeatRequest.applied:type_name -> roost.cluster.Settings
@@ -3630,63 +3756,65 @@ var file_cluster_proto_depIdxs = []int32{
 	13, // 8: roost.cluster.WrittenFile.columns:type_name -> roost.cluster.Metrics
 	34, // 9: roost.cluster.Input.scan:type_name -> roost.cluster.Scan
 	18, // 10: roost.cluster.Input.exchange:type_name -> roost.cluster.Exchange
-	19, // 11: roost.cluster.Exchange.selection:type_name -> roost.cluster.Selection
-	20, // 12: roost.cluster.Exchange.outputs:type_name -> roost.cluster.Output
-	20, // 13: roost.cluster.FetchRequest.output:type_name -> roost.cluster.Output
-	19, // 14: roost.cluster.FetchRequest.selection:type_name -> roost.cluster.Selection
-	22, // 15: roost.cluster.FetchRequest.bytes:type_name -> roost.cluster.BytesRequest
-	23, // 16: roost.cluster.BytesRequest.file:type_name -> roost.cluster.File
-	23, // 17: roost.cluster.SummaryRequest.file:type_name -> roost.cluster.File
-	24, // 18: roost.cluster.SummaryRequest.peers:type_name -> roost.cluster.Peer
-	0,  // 19: roost.cluster.SummaryRequest.format:type_name -> roost.cluster.Format
-	29, // 20: roost.cluster.Report.inputs:type_name -> roost.cluster.InputReport
-	12, // 21: roost.cluster.Report.files:type_name -> roost.cluster.WrittenFile
-	35, // 22: roost.cluster.Scan.columns:type_name -> roost.cluster.Column
-	36, // 23: roost.cluster.Scan.layouts:type_name -> roost.cluster.Layout
-	37, // 24: roost.cluster.Scan.splits:type_name -> roost.cluster.Split
-	35, // 25: roost.cluster.Layout.columns:type_name -> roost.cluster.Column
-	0,  // 26: roost.cluster.Layout.format:type_name -> roost.cluster.Format
-	41, // 27: roost.cluster.Split.partition:type_name -> roost.cluster.Split.PartitionEntry
-	38, // 28: roost.cluster.Split.deletes:type_name -> roost.cluster.Delete
-	24, // 29: roost.cluster.Split.peers:type_name -> roost.cluster.Peer
-	23, // 30: roost.cluster.Delete.file:type_name -> roost.cluster.File
-	2,  // 31: roost.cluster.Coordinator.Heartbeat:input_type -> roost.cluster.HeartbeatRequest
-	6,  // 32: roost.cluster.Coordinator.LogIn:input_type -> roost.cluster.LogInRequest
-	27, // 33: roost.cluster.Coordinator.Outdated:input_type -> roost.cluster.Versions
-	8,  // 34: roost.cluster.Worker.Run:input_type -> roost.cluster.Task
-	8,  // 35: roost.cluster.Worker.Start:input_type -> roost.cluster.Task
-	39, // 36: roost.cluster.Worker.Ingest:input_type -> roost.cluster.Frame
-	30, // 37: roost.cluster.Worker.Release:input_type -> roost.cluster.QueryRef
-	32, // 38: roost.cluster.Worker.Read:input_type -> roost.cluster.TaskRef
-	9,  // 39: roost.cluster.Worker.Watch:input_type -> roost.cluster.WatchRequest
-	32, // 40: roost.cluster.Worker.Cancel:input_type -> roost.cluster.TaskRef
-	34, // 41: roost.cluster.Worker.Warm:input_type -> roost.cluster.Scan
-	25, // 42: roost.cluster.Worker.Summarize:input_type -> roost.cluster.SummaryRequest
-	33, // 43: roost.cluster.Worker.Flush:input_type -> roost.cluster.TableRef
-	14, // 44: roost.cluster.Worker.Kept:input_type -> roost.cluster.ResultRef
-	1,  // 45: roost.cluster.Worker.Reading:input_type -> roost.cluster.Empty
-	1,  // 46: roost.cluster.Worker.Status:input_type -> roost.cluster.Empty
-	3,  // 47: roost.cluster.Coordinator.Heartbeat:output_type -> roost.cluster.HeartbeatReply
-	7,  // 48: roost.cluster.Coordinator.LogIn:output_type -> roost.cluster.Identity
-	27, // 49: roost.cluster.Coordinator.Outdated:output_type -> roost.cluster.Versions
-	28, // 50: roost.cluster.Worker.Run:output_type -> roost.cluster.Report
-	28, // 51: roost.cluster.Worker.Start:output_type -> roost.cluster.Report
-	28, // 52: roost.cluster.Worker.Ingest:output_type -> roost.cluster.Report
-	1,  // 53: roost.cluster.Worker.Release:output_type -> roost.cluster.Empty
-	39, // 54: roost.cluster.Worker.Read:output_type -> roost.cluster.Frame
-	10, // 55: roost.cluster.Worker.Watch:output_type -> roost.cluster.Progress
-	1,  // 56: roost.cluster.Worker.Cancel:output_type -> roost.cluster.Empty
-	1,  // 57: roost.cluster.Worker.Warm:output_type -> roost.cluster.Empty
-	26, // 58: roost.cluster.Worker.Summarize:output_type -> roost.cluster.Summary
-	1,  // 59: roost.cluster.Worker.Flush:output_type -> roost.cluster.Empty
-	28, // 60: roost.cluster.Worker.Kept:output_type -> roost.cluster.Report
-	15, // 61: roost.cluster.Worker.Reading:output_type -> roost.cluster.Paths
-	40, // 62: roost.cluster.Worker.Status:output_type -> roost.cluster.NodeStatus
-	47, // [47:63] is the sub-list for method output_type
-	31, // [31:47] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	34, // 11: roost.cluster.Input.foreign:type_name -> roost.cluster.Scan
+	19, // 12: roost.cluster.Exchange.selection:type_name -> roost.cluster.Selection
+	20, // 13: roost.cluster.Exchange.outputs:type_name -> roost.cluster.Output
+	20, // 14: roost.cluster.FetchRequest.output:type_name -> roost.cluster.Output
+	19, // 15: roost.cluster.FetchRequest.selection:type_name -> roost.cluster.Selection
+	22, // 16: roost.cluster.FetchRequest.bytes:type_name -> roost.cluster.BytesRequest
+	23, // 17: roost.cluster.BytesRequest.file:type_name -> roost.cluster.File
+	23, // 18: roost.cluster.SummaryRequest.file:type_name -> roost.cluster.File
+	24, // 19: roost.cluster.SummaryRequest.peers:type_name -> roost.cluster.Peer
+	0,  // 20: roost.cluster.SummaryRequest.format:type_name -> roost.cluster.Format
+	29, // 21: roost.cluster.Report.inputs:type_name -> roost.cluster.InputReport
+	12, // 22: roost.cluster.Report.files:type_name -> roost.cluster.WrittenFile
+	36, // 23: roost.cluster.Scan.columns:type_name -> roost.cluster.Column
+	37, // 24: roost.cluster.Scan.layouts:type_name -> roost.cluster.Layout
+	38, // 25: roost.cluster.Scan.splits:type_name -> roost.cluster.Split
+	35, // 26: roost.cluster.Scan.foreign:type_name -> roost.cluster.Foreign
+	36, // 27: roost.cluster.Layout.columns:type_name -> roost.cluster.Column
+	0,  // 28: roost.cluster.Layout.format:type_name -> roost.cluster.Format
+	42, // 29: roost.cluster.Split.partition:type_name -> roost.cluster.Split.PartitionEntry
+	39, // 30: roost.cluster.Split.deletes:type_name -> roost.cluster.Delete
+	24, // 31: roost.cluster.Split.peers:type_name -> roost.cluster.Peer
+	23, // 32: roost.cluster.Delete.file:type_name -> roost.cluster.File
+	2,  // 33: roost.cluster.Coordinator.Heartbeat:input_type -> roost.cluster.HeartbeatRequest
+	6,  // 34: roost.cluster.Coordinator.LogIn:input_type -> roost.cluster.LogInRequest
+	27, // 35: roost.cluster.Coordinator.Outdated:input_type -> roost.cluster.Versions
+	8,  // 36: roost.cluster.Worker.Run:input_type -> roost.cluster.Task
+	8,  // 37: roost.cluster.Worker.Start:input_type -> roost.cluster.Task
+	40, // 38: roost.cluster.Worker.Ingest:input_type -> roost.cluster.Frame
+	30, // 39: roost.cluster.Worker.Release:input_type -> roost.cluster.QueryRef
+	32, // 40: roost.cluster.Worker.Read:input_type -> roost.cluster.TaskRef
+	9,  // 41: roost.cluster.Worker.Watch:input_type -> roost.cluster.WatchRequest
+	32, // 42: roost.cluster.Worker.Cancel:input_type -> roost.cluster.TaskRef
+	34, // 43: roost.cluster.Worker.Warm:input_type -> roost.cluster.Scan
+	25, // 44: roost.cluster.Worker.Summarize:input_type -> roost.cluster.SummaryRequest
+	33, // 45: roost.cluster.Worker.Flush:input_type -> roost.cluster.TableRef
+	14, // 46: roost.cluster.Worker.Kept:input_type -> roost.cluster.ResultRef
+	1,  // 47: roost.cluster.Worker.Reading:input_type -> roost.cluster.Empty
+	1,  // 48: roost.cluster.Worker.Status:input_type -> roost.cluster.Empty
+	3,  // 49: roost.cluster.Coordinator.Heartbeat:output_type -> roost.cluster.HeartbeatReply
+	7,  // 50: roost.cluster.Coordinator.LogIn:output_type -> roost.cluster.Identity
+	27, // 51: roost.cluster.Coordinator.Outdated:output_type -> roost.cluster.Versions
+	28, // 52: roost.cluster.Worker.Run:output_type -> roost.cluster.Report
+	28, // 53: roost.cluster.Worker.Start:output_type -> roost.cluster.Report
+	28, // 54: roost.cluster.Worker.Ingest:output_type -> roost.cluster.Report
+	1,  // 55: roost.cluster.Worker.Release:output_type -> roost.cluster.Empty
+	40, // 56: roost.cluster.Worker.Read:output_type -> roost.cluster.Frame
+	10, // 57: roost.cluster.Worker.Watch:output_type -> roost.cluster.Progress
+	1,  // 58: roost.cluster.Worker.Cancel:output_type -> roost.cluster.Empty
+	1,  // 59: roost.cluster.Worker.Warm:output_type -> roost.cluster.Empty
+	26, // 60: roost.cluster.Worker.Summarize:output_type -> roost.cluster.Summary
+	1,  // 61: roost.cluster.Worker.Flush:output_type -> roost.cluster.Empty
+	28, // 62: roost.cluster.Worker.Kept:output_type -> roost.cluster.Report
+	15, // 63: roost.cluster.Worker.Reading:output_type -> roost.cluster.Paths
+	41, // 64: roost.cluster.Worker.Status:output_type -> roost.cluster.NodeStatus
+	49, // [49:65] is the sub-list for method output_type
+	33, // [33:49] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_cluster_proto_init() }
@@ -3701,7 +3829,7 @@ func file_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_proto_rawDesc), len(file_cluster_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   41,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -40,7 +40,7 @@ func Settled(splits []*Split) bool {
 // With returns a scan of the same table that reads other splits.
 func (s *Scan) With(splits []*Split, cacheable int) *Scan {
 	return &Scan{
-		Location: s.Location, Columns: s.Columns, Layouts: s.Layouts, Needed: s.Needed, Shown: s.Shown, Quota: s.Quota,
+		Location: s.Location, Columns: s.Columns, Layouts: s.Layouts, Needed: s.Needed, Shown: s.Shown, Quota: s.Quota, Foreign: s.Foreign,
 		Splits: splits, Cacheable: int32(cacheable),
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"context"
 	"math"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/predicate"
 )
@@ -19,6 +21,11 @@ type Catalog interface {
 	// Find saves a listing where it can. It returns nil if only a listing can tell.
 	Find(ctx context.Context, schema, name string) (Table, error)
 	Close()
+}
+
+// A Querier is a Catalog that may take queries in a language of its own.
+type Querier interface {
+	Query(text string) (Table, error)
 }
 
 // A Table is a name for data that may change.
@@ -54,6 +61,23 @@ type Snapshot struct {
 	Scan *clusterpb.Scan
 	// Ranges[i][j] is what is known of column j in split i.
 	Ranges [][]predicate.Range
+	// Live is set for another system's table. Its rows are those that it has when they are
+	// read, and all figures are estimates. Spreads are then by column.
+	Live    Live
+	Spreads []Spread
+}
+
+// A Spread is what a source says of a column's values: how many differ, if it knows, and the share of NULLs.
+type Spread struct{ Distinct, Nulls float64 }
+
+// Live is a table that another system holds, and filters.
+type Live interface {
+	CatalogName() string
+	// Push returns the Foreign of a scan for the rows that pass a filter. If limit is set, so many of those are enough.
+	Push(filter predicate.Filter, limit int64) *clusterpb.Foreign
+	// Pin and Insert are as in package federation.
+	Pin(ctx context.Context) (pin string, release func(), err error)
+	Insert(ctx context.Context, columns []int, rows func(take func(arrow.RecordBatch) error) error) error
 }
 
 // RangeBytes is about the memory that one predicate.Range takes.

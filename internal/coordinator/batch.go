@@ -206,16 +206,17 @@ func (w *writer) stage(path []string, batch *Batch) (staged stagedRows, scratch 
 	return staged, scratch, err
 }
 
+// withValues puts values in place of the parameters.
+func withValues(n sqltree.Node, values map[string]sqltree.Expr) sqltree.Node {
+	if p, ok := n.(*sqltree.Parameter); ok {
+		return values[p.Name]
+	}
+	return sqltree.Map(n, func(child sqltree.Node) sqltree.Node { return withValues(child, values) })
+}
+
 // joinTo returns a query for each of the staged rows, with its values as the parameters.
 func (s stagedRows) joinTo(q *sqltree.Query) *sqltree.Query {
-	var fill func(n sqltree.Node) sqltree.Node
-	fill = func(n sqltree.Node) sqltree.Node {
-		if p, ok := n.(*sqltree.Parameter); ok {
-			return s.columns[p.Name]
-		}
-		return sqltree.Map(n, fill)
-	}
-	block := new(*fill(q.Body).(*sqltree.Select))
+	block := new(*withValues(q.Body, s.columns).(*sqltree.Select))
 	if block.From == nil {
 		block.From = s.node
 	} else {

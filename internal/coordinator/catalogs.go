@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/connector/federated"
 	"github.com/roost-sql/roost/internal/connector/files"
 	"github.com/roost-sql/roost/internal/connector/iceberg"
 	"github.com/roost-sql/roost/internal/fault"
@@ -26,6 +28,9 @@ type Lake struct {
 	// Tables are by NAME, SCHEMA.NAME or CATALOG.SCHEMA.NAME.
 	Tables   map[string]connector.Options
 	Icebergs map[string]iceberg.Config
+	// Federated are the other catalogs, each for one of the Connectors.
+	Federated  map[string]federated.Config
+	Connectors federated.Connectors
 }
 
 // Roots resolves each location that the lake names.
@@ -64,13 +69,14 @@ func (l Lake) configured() (map[string][]connector.Configured, error) {
 			table.Schema = strings.Join(path[:len(path)-1], ".")
 		}
 		_, isIceberg := l.Icebergs[in]
+		_, isFederated := l.Federated[in]
 		switch onlyCaching := (connector.Options{MaxStaleness: table.MaxStaleness, Quota: table.Quota}); {
 		case slices.Contains(path, ""):
 			return nil, fault.User.Errorf("tables: %q is not NAME, SCHEMA.NAME or CATALOG.SCHEMA.NAME", key)
-		case !isIceberg && in != catalog.Default:
+		case !isIceberg && !isFederated && in != catalog.Default:
 			return nil, fault.User.Errorf("tables: %s: there is no catalog %q", key, in)
-		case isIceberg && !reflect.DeepEqual(table.Options, onlyCaching):
-			return nil, fault.User.Errorf("tables: %s: a table in an Iceberg catalog takes only max_staleness and cache_quota", key)
+		case in != catalog.Default && !reflect.DeepEqual(table.Options, onlyCaching):
+			return nil, fault.User.Errorf("tables: %s: a table of another catalog takes only max_staleness and cache_quota", key)
 		case slices.ContainsFunc(byCatalog[in], func(other connector.Configured) bool { return other.Is(table.Schema, table.Name) }):
 			return nil, fault.User.Errorf("tables: %s is given twice", key)
 		}
@@ -120,17 +126,25 @@ func (c *Coordinator) openCatalogs(ctx context.Context, roots map[string]*cluste
 	if err != nil {
 		return err
 	}
-	for name, config := range lake.Icebergs {
-		if c.catalogs.Has(name) || name == "" || strings.Contains(name, ".") {
+	add := func(name string, open func() (connector.Catalog, error)) error {
+		if c.catalogs.Has(name) || name == "" || strings.Contains(name, ".") || slices.Contains(reservedSchemas, strings.ToLower(name)) {
 			return fault.User.Errorf("catalogs: the name %q is taken, empty or has a dot", name)
 		}
-		opened, err := icebergs.Catalog(name, config, configured[name])
+		opened, err := open()
 		if err != nil {
 			return fmt.Errorf("catalogs: %s: %w", name, err)
 		}
 		c.catalogs.Add(name, opened)
+		return nil
 	}
-	return nil
+	for name, config := range lake.Icebergs {
+		err = cmp.Or(err, add(name, func() (connector.Catalog, error) { return icebergs.Catalog(name, config, configured[name]) }))
+	}
+	for name, config := range lake.Federated {
+		options := federated.Options{Connectors: lake.Connectors, Kernel: c.kernel, Configured: configured[name]}
+		err = cmp.Or(err, add(name, func() (connector.Catalog, error) { return federated.Open(name, config, options) }))
+	}
+	return err
 }
 
 // Outdated implements cluster.Coordinator. It does not look at the source.

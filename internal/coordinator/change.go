@@ -154,7 +154,15 @@ func (c *Coordinator) executeWrite(ctx context.Context, request Request, call in
 	how := change{lock: call.write.Target(), do: func(w *writer) error {
 		if err := w.permit(call.write); err != nil {
 			return err
-		} else if request.Batch != nil {
+		}
+		if insert, ok := call.write.(*sqlwrite.Insert); ok {
+			if t, err := w.foreignTarget(insert.Path); err != nil {
+				return err
+			} else if t != nil {
+				return w.insertForeign(t, insert, request.Batch)
+			}
+		}
+		if request.Batch != nil {
 			return w.runBatch(call.write, request.Batch)
 		}
 		return w.run(call.write)
@@ -211,7 +219,7 @@ func (w *writer) run(s sqlwrite.Statement) error {
 func (w *writer) place(path []string) (catalog.Place, error) {
 	place, err := w.call.lookup.Qualify(path[:len(path)-1])
 	if err == nil && place.Catalog != catalog.Default {
-		return place, fault.User.Errorf("the catalog %s is read-only; Roost writes only in the catalog %s", place.Catalog, catalog.Default)
+		return place, fault.User.Errorf("the catalog %s is read-only but for INSERT, if it takes that; Roost keeps its own tables in the catalog %s", place.Catalog, catalog.Default)
 	} else if err != nil {
 		return place, err
 	}

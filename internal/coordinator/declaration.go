@@ -34,7 +34,9 @@ func (c *Coordinator) declaredColumns(ctx context.Context, call invocation, tabl
 		}
 	}
 	for _, column := range columns {
-		declared = append(declared, declaredColumn{name: column.Name, sqlType: column.Type})
+		if !column.Hidden {
+			declared = append(declared, declaredColumn{name: column.Name, sqlType: column.Type})
+		}
 	}
 	if r, ok := table.Table.(*warehouse.Relation); ok && err == nil && r.Kind() == warehouse.Managed {
 		var t target

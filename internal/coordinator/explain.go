@@ -82,7 +82,7 @@ func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 
 func describeRun(s *stage.Stage, report scheduler.StageReport) (lines []string) {
 	for slot, input := range s.Inputs {
-		if pruned, filtered := report.PrunedSplits[slot]; filtered {
+		if pruned, filtered := report.PrunedSplits[slot]; filtered && input.Scan.Read.Foreign == nil {
 			lines = append(lines, fmt.Sprintf("dynamic filters pruned %d of %d splits of %s", pruned, len(input.Scan.Kept), input.Scan.Table))
 		}
 	}
@@ -104,6 +104,8 @@ func describeRun(s *stage.Stage, report scheduler.StageReport) (lines []string) 
 func describeInput(input stage.Input, read *clusterpb.InputReport) string {
 	amount := humanize.Comma(read.Rows) + " rows, " + size(read.Bytes)
 	switch {
+	case input.Scan != nil && input.Scan.Read.Foreign != nil:
+		return fmt.Sprintf("read %s: %s, in %d splits", input.Scan.Table, amount, read.SplitsFromSource)
 	case input.Scan != nil:
 		line := fmt.Sprintf("read %s: %s, %d splits from the cache and %d from the source", input.Scan.Table, amount, read.SplitsFromCache, read.SplitsFromSource)
 		if read.SplitsFromFragments > 0 {

@@ -91,7 +91,11 @@ func (w *writer) grant(s *sqlwrite.Grant) error {
 	if err != nil {
 		return err
 	} else if s.Roles == nil && s.Privileges != access.All && s.Privileges&^object.Applicable() != 0 {
-		return fault.User.Errorf("CREATE is granted on a schema or a catalog")
+		return fault.User.Errorf("CREATE is granted on a schema or a catalog, and QUERY on a catalog")
+	}
+	revoked := s.Privileges
+	if revoked == access.All {
+		revoked |= access.Query & object.Applicable()
 	}
 	return w.administer(func(p *access.Policy) (err error) {
 		for _, principal := range s.Principals {
@@ -103,7 +107,7 @@ func (w *writer) grant(s *sqlwrite.Grant) error {
 					err = p.SetMembership(access.Membership{Member: principal, Role: s.Roles[i]}, !s.Revokes)
 				}
 			case s.Revokes:
-				err = p.Revoke(g, s.Privileges)
+				err = p.Revoke(g, revoked)
 			default:
 				err = p.Allow(g, s.Privileges)
 			}

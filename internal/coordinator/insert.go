@@ -41,15 +41,6 @@ func (w *writer) insert(s *sqlwrite.Insert) error {
 	return w.add(t, l, inOrder(positions), s.Returning)
 }
 
-// positionsFor is positions for so many values.
-func (t target) positionsFor(names []string, values int) ([]int, error) {
-	positions, err := t.positions(names)
-	if err == nil && values != len(positions) {
-		return nil, fault.User.Errorf("the insert into %s.%s is for %d columns, but has %d values", t.Schema(), t.Name(), len(positions), values)
-	}
-	return positions, err
-}
-
 // rowsOf returns an insert's values, with the parameters and defaults written out, and their columns' positions.
 func (w *writer) rowsOf(t target, s *sqlwrite.Insert) (rows [][]sqltree.Expr, positions []int, err error) {
 	if s.Rows[0] == nil {

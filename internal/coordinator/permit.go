@@ -66,6 +66,9 @@ func (w *writer) permit(s sqlwrite.Statement) error {
 	}
 	switch s := s.(type) {
 	case *sqlwrite.Insert:
+		if t, err := w.foreignTarget(s.Path); t != nil || err != nil {
+			return err
+		}
 		if s.Result != nil {
 			return w.permitOn(s.Path, access.Insert|access.Select)
 		}
@@ -189,7 +192,7 @@ func (call invocation) hides(r *warehouse.Relation) bool {
 
 // hidesTables reports whether a query reads, through some view, a table that these rights do not cover.
 func (q *query) hidesTables(rights access.Rights) bool {
-	return slices.ContainsFunc(q.lookups, func(t namedTable) bool { return !rights.Reads(t.object) })
+	return slices.ContainsFunc(q.lookups, func(t namedTable) bool { return rights.On(t.object)&t.needs == 0 })
 }
 
 // checkTransparent is for statements that tell of a query's tables, such as their sizes and extreme values.

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/roost-sql/roost/internal/planner"
+	"github.com/roost-sql/roost/internal/stats"
 	"github.com/roost-sql/roost/internal/wire"
 	"github.com/roost-sql/roost/scheduler"
 )
@@ -79,7 +80,7 @@ func (c *Coordinator) planBound(ctx context.Context, q *query, bound *binding, c
 			return nil, scheduler.Query{}, err
 		}
 		// With one worker and no fragments there is no choice to remember.
-		if (len(workers) > 1 || reuses) && len(q.tables) > 0 && q.settings.Context == nil {
+		if (len(workers) > 1 || reuses) && len(q.tables) > 0 && !q.isUnversioned() && q.settings.Context == nil {
 			c.plans.Put(key, plan, sizeOf(plan, q))
 		}
 	}
@@ -90,7 +91,7 @@ func (c *Coordinator) work(plan *planner.Plan, workers []scheduler.Member, q *qu
 	work := scheduler.Query{
 		Stages: plan.Stages, Workers: workers, Schema: bound.schemaBytes, User: call.session.User,
 		TimeZone: call.session.TimeZone, Context: q.settings.Context, Began: call.began, Limit: c.options.MaxQueryTime,
-		Reuses: call.reuse && q.deterministic(), ResultKey: call.resultKey,
+		Reuses: call.reuse && q.deterministic(), ResultKey: call.resultKey, Pin: q.pinning(),
 	}
 	for _, table := range q.tables {
 		work.Tables, work.Unchecked = append(work.Tables, table.Location()), work.Unchecked || table.Options().Unchecked()
@@ -117,7 +118,7 @@ func (c *Coordinator) planRequest(ctx context.Context, q *query, bound *binding)
 	}
 	for slot, table := range q.tables {
 		request.Tables = append(request.Tables, planner.Source{
-			Name: table.String(), Snapshot: q.snapshots[slot], Reads: bound.reads()[slot], Analysis: c.analyses.Get(table.Location()),
+			Name: table.String(), Snapshot: q.snapshots[slot], Reads: bound.reads()[slot], Analysis: cmp.Or(c.analyses.Get(table.Location()), stats.FromSource(q.snapshots[slot])),
 		})
 	}
 	return request

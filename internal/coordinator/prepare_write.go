@@ -46,8 +46,12 @@ func (w *writer) probeOf(s sqlwrite.Statement) (probe, returning *sqltree.Query,
 	// typed gives a value that is just a parameter its column's type.
 	typed := func(path, names []string, values []sqltree.Expr) (items []sqltree.Item) {
 		var t target
+		var foreign *foreignTarget
 		var positions []int
-		if t, err = w.table(path); err == nil {
+		if foreign, err = w.foreignTarget(path); foreign != nil {
+			t.columns = foreign.columns
+			positions, err = foreign.positionsFor(names, len(values))
+		} else if t, err = w.table(path); err == nil {
 			positions, err = t.positionsFor(names, len(values))
 		}
 		for i := 0; i < len(values) && err == nil; i++ {

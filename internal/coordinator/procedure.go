@@ -111,7 +111,9 @@ func (c *Coordinator) warm(ctx context.Context, call invocation) ([][]sqltree.Ex
 		return nil, err
 	}
 	snapshot, err := call.lookup.Pin(table)
-	if err == nil {
+	if err == nil && snapshot.Live != nil {
+		err = fault.User.Errorf("%s has no versions, so its columns are not cached; a materialized view can keep a copy", table)
+	} else if err == nil {
 		snapshot, err = c.settled(ctx, table, snapshot, func(*clusterpb.Split) bool { return true })
 	}
 	if err != nil {

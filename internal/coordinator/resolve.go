@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/roost-sql/roost/internal/access"
 	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/connector/federated"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
 	"github.com/roost-sql/roost/internal/planner"
@@ -110,7 +112,7 @@ func (c *Coordinator) resolve(ctx context.Context, from source, call invocation)
 		if err != nil {
 			return nil, err
 		}
-		q.lookups = append(q.lookups, namedTable{n.owner, looked.table.Object(), n.lookup.Current(), looked.path, looked.table.At, looked.table.Location(), snapshot.ID})
+		q.lookups = append(q.lookups, namedTable{n.owner, looked.table.Object(), access.Select, n.lookup.Current(), looked.path, looked.table.At, looked.table.Location(), snapshot.ID})
 	}
 	if len(n.embedded) > 0 { // a table that a view reads too has had two slots
 		q = q.with(q.Query)
@@ -167,9 +169,11 @@ func (n *names) describe(path []string) (substrait.Table, error) {
 	return substrait.Table{Path: table.Path(), Columns: snapshot.Scan.Columns, Largest: snapshot.Largest}, nil
 }
 
-func (n *names) Table(name *sqltree.Table) (planner.Table, error) {
+func (n *names) Table(name *sqltree.Table) (_ planner.Table, err error) {
 	p, isGiven := n.given[name]
-	if !isGiven && inInformationSchema(name.Path) {
+	if name.Query != nil {
+		return n.passThrough(name)
+	} else if !isGiven && inInformationSchema(name.Path) {
 		return n.information(name)
 	} else if !isGiven {
 		at, err := n.moment(name)
@@ -184,7 +188,10 @@ func (n *names) Table(name *sqltree.Table) (planner.Table, error) {
 	r := asView(p.table)
 	if r == nil || isGiven || name.At != nil { // its snapshot refuses AT
 		found.Slot = n.q.slotOf(p)
-		return found, nil
+		if _, isFederated := p.table.Table.(*federated.Table); isFederated {
+			found.Hidden, err = n.hiddenOf(p.table)
+		}
+		return found, err
 	}
 	view, err := n.expand(n.ctx, r, n.invocation)
 	if err == nil {

@@ -35,6 +35,7 @@ type namedTable struct {
 	// owner is as in an invocation.
 	owner                access.Owner
 	object               access.Object
+	needs                access.Privileges
 	from                 catalog.Place
 	path                 []string
 	at                   connector.Moment
@@ -42,7 +43,7 @@ type namedTable struct {
 }
 
 func (t namedTable) isLike(other namedTable) bool {
-	return t.owner == other.owner && t.from == other.from && t.at == other.at && slices.Equal(t.path, other.path)
+	return t.owner == other.owner && t.object == other.object && t.from == other.from && t.at == other.at && slices.Equal(t.path, other.path)
 }
 
 // A repeatKey is a request as it was sent.
@@ -150,7 +151,7 @@ func (c *Coordinator) canonical(ctx context.Context, q *query, bound *binding) [
 // deterministic reports whether the query's rows depend on nothing but its tables and what it asks
 // of the context, which has the clock.
 func (q *query) deterministic() bool {
-	if q.Volatile || q.ReadsOwnClock {
+	if q.Volatile || q.ReadsOwnClock || q.isUnversioned() {
 		return false
 	}
 	// The kernel gives such a time the offset that its zone has today.

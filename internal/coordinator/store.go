@@ -25,14 +25,24 @@ type target struct {
 }
 
 // position returns -1 for a name that is not a column's.
-func (t target) position(name string) int {
-	return slices.IndexFunc(t.columns, func(c warehouse.Column) bool { return sqltext.Fold(c.Name) == sqltext.Fold(name) })
+func (t target) position(name string) int { return positionIn(t.columns, name) }
+
+func positionIn(columns []warehouse.Column, name string) int {
+	return slices.IndexFunc(columns, func(c warehouse.Column) bool { return sqltext.Fold(c.Name) == sqltext.Fold(name) })
 }
 
 // positions finds each of some columns, or all for nil.
-func (t target) positions(names []string) (positions []int, err error) {
-	all := make([]string, len(t.columns))
-	for j, column := range t.columns {
+func (t target) positions(names []string) ([]int, error) { return t.positionsFor(names, -1) }
+
+// positionsFor is positions for so many values.
+func (t target) positionsFor(names []string, values int) ([]int, error) {
+	return positionsIn(t.Schema()+"."+t.Name(), t.columns, names, values)
+}
+
+// positionsIn takes any number of values for a count below 0.
+func positionsIn(table string, columns []warehouse.Column, names []string, values int) (positions []int, err error) {
+	all := make([]string, len(columns))
+	for j, column := range columns {
 		all[j] = column.Name
 	}
 	if names == nil {
@@ -40,13 +50,16 @@ func (t target) positions(names []string) (positions []int, err error) {
 	}
 	seen := map[int]bool{}
 	for _, name := range names {
-		j := t.position(name)
+		j := positionIn(columns, name)
 		if j < 0 {
-			return nil, fault.User.Errorf("%s.%s has no column %q%s", t.Schema(), t.Name(), name, spelling.Hint(name, all))
+			return nil, fault.User.Errorf("%s has no column %q%s", table, name, spelling.Hint(name, all))
 		} else if seen[j] {
 			return nil, fault.User.Errorf("the column %q is given twice", name)
 		}
 		positions, seen[j] = append(positions, j), true
+	}
+	if values >= 0 && values != len(positions) {
+		return nil, fault.User.Errorf("the insert into %s is for %d columns, but has %d values", table, len(positions), values)
 	}
 	return positions, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -24,6 +25,8 @@ type Scan struct {
 	Columns []int
 	// Filter passes every row that the plan needs, and maybe others.
 	Filter predicate.Filter
+	// Limit, if set, is how many rows that pass Filter are enough, whichever they are.
+	Limit int64
 }
 
 // Scans lists the table reads in the plan of a query. It needs Options.Planning.
@@ -40,7 +43,7 @@ func (k *Kernel) Scans(ctx context.Context, settings Settings, sql string) ([]Sc
 	if err := json.Unmarshal([]byte(reply), &decoded); err != nil {
 		return nil, fmt.Errorf("reading the kernel's plan: %w", err)
 	}
-	return appendScans(nil, decoded.Plans), nil
+	return appendScans(nil, decoded.Plans, 0), nil
 }
 
 type operator struct {
@@ -58,8 +61,16 @@ type operator struct {
 			Value tableFilter
 		}
 	} `json:"table_filters"`
+	Limit  bound `json:"limit_val"`
+	Offset bound `json:"offset_val"`
 	// FiltersByProjection says that a filter's key is a position in Columns.
 	FiltersByProjection bool `json:"table_filters_by_projection"`
+}
+
+// A bound has no Type if it is not set.
+type bound struct {
+	Type string
+	Rows int64 `json:"constant_integer"`
 }
 
 type tableFilter struct {
@@ -76,33 +87,43 @@ type constant struct {
 	Value json.RawMessage
 }
 
-func appendScans(scans []Scan, operators []operator) []Scan {
+// appendScans is told how many of the operators' rows are enough, or 0 for all.
+func appendScans(scans []Scan, operators []operator, enough int64) []Scan {
 	for _, op := range operators {
-		if op.Type == "LOGICAL_GET" && op.FunctionData.Table != "" {
-			scans = append(scans, op.scan())
+		var below int64
+		switch {
+		case op.Type == "LOGICAL_GET" && op.FunctionData.Table != "":
+			scans = append(scans, op.scan(enough))
+		case op.Type == "LOGICAL_PROJECTION":
+			below = enough
+		case op.Type == "LOGICAL_LIMIT" && op.Limit.Type == "CONSTANT_VALUE" && slices.Contains([]string{"", "UNSET", "CONSTANT_VALUE"}, op.Offset.Type):
+			below = max(op.Limit.Rows+op.Offset.Rows, 1)
 		}
-		scans = appendScans(scans, op.Children)
+		scans = appendScans(scans, op.Children, below)
 	}
 	return scans
 }
 
-func (op operator) scan() Scan {
+func (op operator) scan(enough int64) Scan {
 	scan := Scan{Table: op.FunctionData.Table}
 	for _, column := range op.Columns {
 		if column.Index < uint64(len(op.Types)) { // beyond are the pseudo-columns
 			scan.Columns = append(scan.Columns, int(column.Index))
 		}
 	}
-	all := predicate.All{}
+	all, exact := predicate.All{}, true
 	for _, f := range op.TableFilters.Filters {
 		if !op.FiltersByProjection || f.Key >= len(op.Columns) {
-			continue
-		}
-		if column := op.Columns[f.Key]; column.Index < uint64(len(op.Types)) && len(column.Fields) == 0 {
-			all = append(all, f.Value.on(int(column.Index), op.Types[column.Index].ID))
+			exact = false
+		} else if column := op.Columns[f.Key]; column.Index < uint64(len(op.Types)) && len(column.Fields) == 0 {
+			all = append(all, f.Value.on(int(column.Index), op.Types[column.Index].ID, &exact))
+		} else {
+			exact = false
 		}
 	}
-	scan.Filter = all
+	if scan.Filter = all; exact {
+		scan.Limit = enough
+	}
 	return scan
 }
 
@@ -115,17 +136,18 @@ var comparisons = map[string]predicate.Op{
 	"COMPARE_GREATERTHANOREQUALTO": predicate.GreaterOrEqual,
 }
 
-// on translates a filter on one column. What it does not know passes every row.
-func (f tableFilter) on(column int, typeID string) predicate.Filter {
+// on translates a filter on one column. What it does not know passes every row, and clears exact.
+func (f tableFilter) on(column int, typeID string, exact *bool) predicate.Filter {
 	compare := func(op predicate.Op, c constant) predicate.Filter {
 		if key, ok := c.key(); ok && c.Type.ID == typeID {
 			return predicate.Compare{Column: column, Op: op, Value: key}
 		}
+		*exact = false
 		return predicate.All{}
 	}
 	var parts []predicate.Filter
 	for _, child := range f.Children {
-		parts = append(parts, child.on(column, typeID))
+		parts = append(parts, child.on(column, typeID, exact))
 	}
 	for _, value := range f.Values {
 		parts = append(parts, compare(predicate.Equal, value))
@@ -147,9 +169,11 @@ func (f tableFilter) on(column int, typeID string) predicate.Filter {
 		}
 	case "OPTIONAL_FILTER":
 		if f.Child != nil {
-			return f.Child.on(column, typeID)
+			*exact = false
+			return f.Child.on(column, typeID, exact)
 		}
 	}
+	*exact = false
 	return predicate.All{}
 }
 

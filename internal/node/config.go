@@ -15,6 +15,7 @@ import (
 	"github.com/roost-sql/roost/internal/auth"
 	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/connector/federated"
 	"github.com/roost-sql/roost/internal/connector/files"
 	"github.com/roost-sql/roost/internal/connector/iceberg"
 	"github.com/roost-sql/roost/internal/coordinator"
@@ -51,14 +52,17 @@ type Config struct {
 	MutualTLS string
 	// Insecure allows an address beyond loopback without a password and TLS.
 	Insecure bool
+	// Connectors are those that the program has. Every node of a cluster needs the same.
+	Connectors federated.Connectors
 	// Log is silent by default.
 	Log *zap.Logger
 
 	// Sources are a coordinator's folders, files and buckets, each as PATH or SCHEMA=PATH.
 	Sources []string
-	// Tables and Icebergs are as in coordinator.Lake.
+	// Tables, Icebergs and Federated are as in coordinator.Lake.
 	Tables        map[string]connector.Options
 	Icebergs      map[string]iceberg.Config
+	Federated     map[string]federated.Config
 	Administrator auth.Administrator
 	OIDC          auth.OIDC
 	// Warehouse is the folder or bucket for the tables that users create. The default is in State.
@@ -104,7 +108,7 @@ func (c Config) lake() coordinator.Lake {
 			}
 		}
 	}
-	return coordinator.Lake{Sources: sources, Tables: c.Tables, Icebergs: c.Icebergs}
+	return coordinator.Lake{Sources: sources, Tables: c.Tables, Icebergs: c.Icebergs, Federated: c.Federated, Connectors: c.Connectors}
 }
 
 // checkExposure refuses to serve beyond loopback without a password and TLS.

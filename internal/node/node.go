@@ -268,7 +268,7 @@ func (n *Node) newWorker(ctx context.Context, location string, peers cluster.Fet
 		Threads: max(config.Threads/config.Workers, 1), Memory: config.Memory / workers,
 		CacheBytes: config.CacheBytes / workers, ResultBytes: config.ResultBytes / workers, SpoolBytes: config.SpoolBytes / workers,
 		MirrorBytes: config.MirrorBytes / workers, CacheOnly: config.CacheOnly,
-		MaxRunning: config.MaxRunning, MaxQueued: config.MaxQueued, Peers: peers,
+		MaxRunning: config.MaxRunning, MaxQueued: config.MaxQueued, Peers: peers, Connectors: config.Connectors,
 		Log: config.Log.With(zap.String("worker", slot.WorkerID)),
 	})
 	if err != nil {

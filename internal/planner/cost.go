@@ -37,6 +37,9 @@ func overLimit(cost float64) float64 { return 1e12 + 1e3*cost }
 
 func (d *distributor) scanCost(n *algebra.Scan) float64 {
 	e := d.estimator.Of(n)
+	if isForeign(d.scans[n.Slot]) {
+		return e.Rows * foreignCost
+	}
 	return e.Rows * (e.Width(n.Columns) + 1) * scanCost
 }
 

@@ -37,6 +37,8 @@ type distributor struct {
 	origins map[algebra.Node]algebra.Node
 	// partials are the nodes of ways that are the first phase of an aggregate.
 	partials map[algebra.Node]bool
+	// looksUp says that some foreign table has a dynamic filter, which saves more than the costs show.
+	looksUp bool
 }
 
 // manyRows is where a result is worth an endpoint on each worker, even if it could not be made again.
@@ -73,6 +75,9 @@ func distribute(r Request, scans []*stage.Scan) (*Plan, error) {
 		}
 	}
 	switch {
+	case d.looksUp && best.cost < overLimit(0):
+	case d.workers == 1:
+		return nil, errors.New("there is one worker")
 	case best.divides && (d.DivideBytes == 0 || best.cost < worthwhile*d.wholeCost(result.node)):
 	case best.cost >= overLimit(0):
 		return nil, errors.New("it counts on the order of its table's rows")
@@ -162,6 +167,10 @@ type tableRead struct {
 func (d *distributor) isLarge(slot int) bool { return d.scans[slot].Large }
 
 func (d *distributor) scan(out *ways, n *algebra.Scan, inOrder bool) {
+	if isForeign(d.scans[n.Slot]) {
+		d.foreignScan(out, n)
+		return
+	}
 	work := d.scanCost(n)
 	whole := &way{node: &tableRead{n, stage.Whole}, cost: work, parts: 1}
 	divided := &way{node: &tableRead{n, stage.ByRows}, spread: true, divides: true, parts: float64(d.workers)}

@@ -29,25 +29,35 @@ func (d *distributor) pruneBy(left algebra.Node, p pairing, right algebra.Node) 
 	for _, l := range p.links {
 		c := algebra.AsColumn(l.left.Expr)
 		scan := scanOf(left, c)
-		if scan == nil || l.nullsMatch || p.right.Rows > stage.MaxKeys || p.right.Rows >= p.left.Rows || !d.Repeatable(right) ||
+		if scan == nil || isForeign(d.scans[scan.Slot]) || l.nullsMatch || p.right.Rows > stage.MaxKeys || p.right.Rows >= p.left.Rows || !d.Repeatable(right) || d.readsForeign(right) ||
 			stats.Matching(p.left.Column(c), p.right.Of(l.right)) > maxReducedShare {
 			continue
 		}
-		position, as := scan.Positions[slices.Index(scan.Columns, c)], d.keyType(l.left, l.right)
-		keyed := as == "BIGINT" || as == d.Info(c).Type && slices.Contains([]string{"VARCHAR", "DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE"}, as)
-		if !keyed || d.tables[scan.Slot].Overlap(int(position)) > maxOverlap {
+		position := scan.Positions[slices.Index(scan.Columns, c)]
+		if !d.isKeyed(l, c) || d.tables[scan.Slot].Overlap(int(position)) > maxOverlap {
 			continue
 		}
-		key := d.Compute(&sqltree.Cast{Value: l.right.Expr, To: typeNamed(as)})
-		w := d.over(&algebra.Project{Items: []algebra.Item{key}}, 0, d.complete(p.right, false))
-		w = d.over(&algebra.Aggregate{Keys: []algebra.Column{key.Column}}, p.right.Rows*groupCost, w)
-		w = d.over(&algebra.Sort{Limit: sqltree.Int(stage.MaxKeys + 1)}, 0, w)
-		w.varies = false // with too many keys, none is used
-		keys := d.keep(w, p.right.Estimate, algebra.Set{key.Column}, nil)
+		keys := d.keysOf(l, p.right, d.complete(p.right, false), stage.MaxKeys)
 		if d.DivideBytes == 0 || keys.cost < maxFilterCost*(d.scanCost(scan)+missCost*d.estimator.Of(scan).Rows) {
 			d.filters[scan] = append(d.filters[scan], dynamicFilter{position, keys})
 		}
 	}
+}
+
+// isKeyed reports whether a link compares a column as it is, in a type that the scheduler can make keys of.
+func (d *distributor) isKeyed(l link, c algebra.Column, otherTypes ...string) bool {
+	as := d.keyType(l.left, l.right)
+	return as == "BIGINT" || as == d.Info(c).Type && slices.Contains(append(otherTypes, "VARCHAR", "DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE"), as)
+}
+
+// keysOf drafts the stage that finds a link's keys in the right side's rows, or one more than the limit of them.
+func (d *distributor) keysOf(l link, right *ways, rows *way, limit int64) *draft {
+	key := d.Compute(&sqltree.Cast{Value: l.right.Expr, To: typeNamed(d.keyType(l.left, l.right))})
+	w := d.over(&algebra.Project{Items: []algebra.Item{key}}, 0, rows)
+	w = d.over(&algebra.Aggregate{Keys: []algebra.Column{key.Column}}, right.Rows*groupCost, w)
+	w = d.over(&algebra.Sort{Limit: sqltree.Int(limit + 1)}, 0, w)
+	w.varies = false // with too many keys, none is used
+	return d.keep(w, right.Estimate, algebra.Set{key.Column}, nil)
 }
 
 func scanOf(n algebra.Node, c algebra.Column) *algebra.Scan {

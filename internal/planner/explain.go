@@ -71,6 +71,9 @@ func describeScan(scan *stage.Scan, division stage.Division) string {
 		rows += split.Rows
 	}
 	how := map[stage.Division]string{stage.Whole: "whole", stage.BySplit: "divided by split", stage.ByRows: "divided by rows"}[division]
+	if isForeign(scan) {
+		return fmt.Sprintf("scan %s %s: %d splits, about %s rows%s", scan.Table, how, len(scan.Kept), humanize.Comma(rows), describeForeign(scan))
+	}
 	return fmt.Sprintf("scan %s %s: %d splits kept, %d pruned, %s rows",
 		scan.Table, how, len(scan.Kept), len(scan.Snapshot.Scan.Splits)-len(scan.Kept), humanize.Comma(rows))
 }

@@ -54,6 +54,13 @@ func (d *distributor) join(out *ways, n *algebra.Join, left *ways, rightNeed alg
 	}
 	right := d.plan(n.Right, rightNeed, false)
 	right.duplicatesIgnored = n.Kind == algebra.Semi || n.Kind == algebra.Anti
+	sides := pairing{left: left, right: right, links: linksOf(n.On, n.Left.Output(), n.Right.Output())}
+	if n.Kind != algebra.Full {
+		d.lookUpBy(n.Right, sides.mirrored())
+	}
+	if n.Kind == algebra.Inner || n.Kind == algebra.Semi {
+		d.lookUpBy(n.Left, sides)
+	}
 	p := d.pairJoin(out, n, left, right)
 	if n.Kind != algebra.Full {
 		d.pruneBy(n.Right, p.mirrored(), n.Left)

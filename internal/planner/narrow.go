@@ -53,5 +53,14 @@ func (r Request) narrow(slot int) *stage.Scan {
 	if len(wanted) == 0 {
 		scan.Read.Needed, scan.Read.Cacheable = scan.Read.Shown, 0
 	}
+	var limit int64
+	if scan.Wanted = wanted; len(wanted) == 0 || r.ReadsOwnClock {
+		scan.Wanted = predicate.All{}
+	} else if len(wanted) == 1 {
+		limit = table.Reads[0].Limit
+	}
+	if isForeign(scan) {
+		scan.Read.Foreign, scan.Large = table.Snapshot.Live.Push(scan.Wanted, limit), false // no worker caches it
+	}
 	return scan
 }

@@ -6,6 +6,7 @@ package planner
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 
@@ -97,10 +98,14 @@ func New(r Request) (*Plan, error) {
 	}
 	form := shapeOf(r.Query)
 	var why error
+	foreign := slices.ContainsFunc(scans, isForeign)
+	if foreign {
+		r.Reuses = false
+	}
 	switch {
 	case len(scans) == 0:
 		why = errors.New("it reads no table")
-	case r.Workers == 1:
+	case r.Workers == 1 && (!foreign || len(scans) == 1):
 		why = errors.New("there is one worker")
 	case r.ReadsOwnClock:
 		why = errors.New("it calls age() with one argument, which reads the worker's own clock")
@@ -109,7 +114,7 @@ func New(r Request) (*Plan, error) {
 	case form == rowwise && r.OneEndpoint:
 		why = errors.New("the client reads one endpoint")
 	case form == rowwise:
-	case bytes < r.DivideBytes && !scattered:
+	case bytes < r.DivideBytes && !scattered && (!foreign || len(scans) == 1):
 		why = fmt.Errorf("it reads only %s, less than --divide-size", humanize.IBytes(uint64(bytes)))
 	default:
 		if r.Reuses && r.Recurs {

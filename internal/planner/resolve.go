@@ -19,6 +19,8 @@ type Table struct {
 	Catalog, Schema, Name string
 	// View, if set, stands for it instead of a slot. Its scans have the query's slots.
 	View *Resolved
+	// Hidden names the columns that * leaves out.
+	Hidden []string
 }
 
 // Names answers what Resolve cannot work out from the tree.
@@ -65,7 +67,7 @@ type Resolved struct {
 // CTEs get new names. Should the kernel ever scope one differently from us, it
 // then finds nothing, instead of a file or a system view of that name.
 func Resolve(q *sqltree.Query, names Names, values map[string]sqltree.Expr) (Resolved, error) {
-	r := &resolver{names: names, values: values}
+	r := &resolver{names: names, values: values, root: q}
 	r.Query = r.query(q, scope{}, nil)
 	if r.hasLambdas && r.err == nil {
 		r.err = sqltree.CheckLambdas(r.Query)
@@ -98,6 +100,9 @@ type resolver struct {
 	Resolved
 	names    Names
 	values   map[string]sqltree.Expr
+	root   *sqltree.Query
+	// hidden has, by scan, the hidden columns that it shows because the query names one.
+	hidden map[*sqltree.Scan][]string
 	ctes     int
 	expander presto.Expander
 	// embedded counts the queries in the views that have been written out.
@@ -228,7 +233,7 @@ func (r *resolver) node(n sqltree.Node, s scope) sqltree.Node {
 	case *sqltree.Query:
 		return r.query(n, s, nil)
 	case *sqltree.Select:
-		return r.keepNames(n, sqltree.Map(n, children))
+		return r.hide(r.keepNames(n, sqltree.Map(n, children)))
 	case *sqltree.Table:
 		return r.table(n, s)
 	case *sqltree.ShowTables:
@@ -274,7 +279,7 @@ func (r *resolver) table(t *sqltree.Table, s scope) sqltree.Relation {
 	if found.View != nil {
 		return &sqltree.Derived{Query: r.embed(found.View), Alias: alias, Sample: t.Sample}
 	}
-	return &sqltree.Scan{Slot: found.Slot, Alias: alias, Sample: t.Sample}
+	return r.scan(&sqltree.Scan{Slot: found.Slot, Alias: alias, Sample: t.Sample}, found.Hidden)
 }
 
 const maxEmbedded = 2000
@@ -321,6 +326,9 @@ func (r *resolver) lookUp(t *sqltree.Table) (table Table) {
 			r.keep(fault.User.Errorf("AT takes a constant, such as AT (VERSION => 123) or AT (TIMESTAMP => '2026-01-31 12:00')"))
 		}
 		t = &sqltree.Table{Path: t.Path, At: r.node(t.At, scope{}).(sqltree.Expr), AtTime: t.AtTime}
+	}
+	if t.Query != nil {
+		t = &sqltree.Table{Path: t.Path, Query: r.node(t.Query, scope{}).(sqltree.Expr)}
 	}
 	if r.err == nil {
 		table, r.err = r.names.Table(t)

@@ -88,8 +88,10 @@ func (d *distributor) correlated(out *ways, n algebra.Node, outer *ways, need al
 	if membership != nil && largest.node == subquery {
 		p.links = []link{*membership}
 		d.pruneBy(outerNode, p, subquery)
+		d.lookUpBy(outerNode, p)
 	}
 	d.pruneBy(largest.node, p.mirrored(), outerNode)
+	d.lookUpBy(largest.node, p.mirrored())
 	p.combine = func(left, right *way, everywhere bool) *way {
 		return combine(left, map[algebra.Node]*way{largest.node: right}, everywhere)
 	}

@@ -57,6 +57,8 @@ type ways struct {
 	duplicatesIgnored bool
 	// sent has the stages that were drafted to send these rows, by their hash keys.
 	sent map[string]*draft
+	// kept, if set, is the one stage that all ways read.
+	kept *draft
 }
 
 // maxWays bounds the kinds that are kept, since each key can make another.

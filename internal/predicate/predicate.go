@@ -163,20 +163,22 @@ func (f Compare) MayMatch(ranges []Range) bool {
 	}
 }
 
-type among struct {
-	column int
-	sorted []Key
+// Keys is what Among returns.
+type Keys struct {
+	Column int
+	Sorted []Key
 }
 
 // Among passes a row whose column has one of these values. It sorts them.
 func Among(column int, values []Key) Filter {
 	slices.Sort(values)
-	return among{column, values}
+	return Keys{column, values}
 }
 
-func (f among) MayMatch(ranges []Range) bool {
-	r := ranges[f.column]
-	candidates := f.sorted
+// MayMatch implements Filter.
+func (f Keys) MayMatch(ranges []Range) bool {
+	r := ranges[f.Column]
+	candidates := f.Sorted
 	if r.Bounded {
 		i, _ := slices.BinarySearch(candidates, r.Min)
 		candidates = candidates[i:]

@@ -83,7 +83,11 @@ func (s Scale) Key(number float64) Key {
 // Dates before year 1, and infinite ones, have another.
 func (s Scale) Writable(k Key) bool {
 	const year1, year9999 = -719162, 2932896
-	return s.family != "DATE" || Int(year1) <= k && k <= Int(year9999)
+	if s.family != "DATE" && !strings.HasPrefix(s.family, "TIMESTAMP") {
+		return true
+	}
+	days := s.Number(k)
+	return year1 <= days && days <= year9999 && k < Int(math.MaxInt64) && k > Int(-math.MaxInt64)
 }
 
 // Text returns a key as SQL would show its value, with times in UTC.

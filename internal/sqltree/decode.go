@@ -192,7 +192,11 @@ func (d *decoder) relation(n *syntax) Relation {
 	case "SUBQUERY":
 		return &Derived{Query: d.query(n.Subquery.Node), Alias: alias, Sample: sample}
 	case "TABLE_FUNCTION":
-		return &TableFunction{Call: d.call(n.Function), Ordinality: n.WithOrdinality == "WITH_ORDINALITY", Alias: alias, Sample: sample}
+		f := &TableFunction{Call: d.call(n.Function), Ordinality: n.WithOrdinality == "WITH_ORDINALITY", Alias: alias, Sample: sample}
+		if call := f.Call; call != nil && len(call.Path) == 2 && call.Name() == "query" && len(call.Args) == 1 && !f.Ordinality {
+			return &Table{Path: call.Path, Query: call.Args[0].Expr, Alias: alias, Sample: sample}
+		}
+		return f
 	case "EXPRESSION_LIST":
 		values := &Values{}
 		for _, row := range n.Values {

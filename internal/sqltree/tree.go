@@ -107,6 +107,8 @@ type (
 		// At, if set, is the version to read, or with AtTime the time.
 		At     Expr
 		AtTime bool
+		// Query, if set, makes it CATALOG.query(...), whose text is in that catalog's own language.
+		Query Expr
 		// IsTarget is for the table that a statement changes, which no CTE hides.
 		IsTarget bool
 	}

@@ -122,7 +122,7 @@ func (p *parser) privilege() access.Privileges {
 		return access.All
 	}
 	if len(p.tokens) == 0 || access.PrivilegeNamed(p.tokens[0].Text) == 0 {
-		p.expected(strings.Join(access.All.Names(), ", ") + " or ALL")
+		p.expected(strings.Join((access.All|access.Query).Names(), ", ") + " or ALL")
 	}
 	privilege := access.PrivilegeNamed(p.next().Text)
 	if p.at("(") {

@@ -5,6 +5,7 @@ package stage
 import (
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/predicate"
 	"github.com/roost-sql/roost/internal/sqltree"
 )
 
@@ -86,10 +87,12 @@ type Scan struct {
 	Large    bool
 	Division Division
 	Filters  []DynamicFilter
+	// Wanted passes every row that the query needs.
+	Wanted predicate.Filter
 }
 
-// MaxKeys is the most keys that a dynamic filter can use.
-const MaxKeys = 10_000
+// MaxKeys is the most keys that a dynamic filter can use, and MaxForeignKeys the most that it sends to another system.
+const MaxKeys, MaxForeignKeys = 10_000, 100_000
 
 // A DynamicFilter prunes the splits whose Column can hold none of the values that Keys makes.
 type DynamicFilter struct {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/roost-sql/roost/internal/clusterpb"
+	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/predicate"
 	"github.com/roost-sql/roost/internal/sqltree"
 )
@@ -23,6 +24,20 @@ type ColumnAnalysis struct {
 	Distinct int64 `json:"distinct"`
 	// Highest is for floating-point numbers, whose footers cannot say.
 	Highest *float64 `json:"highest,omitempty"`
+}
+
+// FromSource returns what another system has measured of its table, or nil.
+func FromSource(snapshot *connector.Snapshot) *Analysis {
+	if snapshot.Spreads == nil {
+		return nil
+	}
+	a := &Analysis{Rows: snapshot.Rows(), Columns: map[string]ColumnAnalysis{}}
+	for j, spread := range snapshot.Spreads {
+		if column := snapshot.Scan.Columns[j]; spread.Distinct > 0 {
+			a.Columns[column.Name] = ColumnAnalysis{Type: column.Type, Values: int64((1 - spread.Nulls) * float64(a.Rows)), Distinct: int64(spread.Distinct)}
+		}
+	}
+	return a
 }
 
 // sketches is how many estimates of a distinct count are averaged. One is off by
