@@ -3,12 +3,14 @@ GOLANGCI_LINT_VERSION := 2.12.2
 # To test another: make drivers JDBC_VERSION=19.0.0
 JDBC_VERSION ?= 18.3.0
 SEAWEEDFS_VERSION := 4.18
+POSTGRES_VERSION := 18.6
 
 LINT := bin/lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 VENV := bin/venv/installed
 PYTHON := bin/venv/bin/python
 JDBC := bin/jars/flight-sql-jdbc-driver-$(JDBC_VERSION).jar
 WEED := bin/conda/bin/weed
+POSTGRES := bin/postgres/bin/postgres
 INSTALL := micromamba create --yes --quiet --channel conda-forge --prefix
 
 .PHONY: build test check tools lint drivers corpus bench proto
@@ -24,7 +26,7 @@ test:
 # Also needs Python 3.10+, a JDK 17+, Maven and micromamba.
 check: lint test drivers
 
-tools: $(LINT) $(VENV) $(JDBC) $(WEED)
+tools: $(LINT) $(VENV) $(JDBC) $(WEED) $(POSTGRES)
 
 lint: $(LINT) $(VENV)
 	$(LINT) run
@@ -33,15 +35,15 @@ lint: $(LINT) $(VENV)
 	$(PYTHON) -m ruff format --no-cache --check
 	$(PYTHON) -m mypy --cache-dir=bin/mypy
 
-drivers: $(VENV) $(JDBC) $(WEED)
-	go test -count=1 -tags drivers -parallel 4 -run 'TestDrivers|TestServers' ./integration
+drivers: $(VENV) $(JDBC) $(WEED) $(POSTGRES)
+	go test -count=1 -tags drivers -parallel 4 -run 'TestDrivers|TestServers' ./integration ./federation/postgres
 
 corpus: $(VENV)
 	@test -d "$(ROOST_CORPUS)" || { echo "set ROOST_CORPUS to the folder of outside test data"; exit 1; }
 	ROOST_CORPUS="$$(cd "$(ROOST_CORPUS)" && pwd)" go test -count=1 -tags drivers,corpus -run Corpus ./integration
 
 # For example: make bench ARGS="-only warm -scale 1"
-bench: build $(VENV) $(WEED)
+bench: build $(VENV) $(JDBC) $(WEED) $(POSTGRES)
 	go run -tags duckdb_arrow ./bench $(ARGS)
 
 # Needs protoc. The generated files are committed.
@@ -67,3 +69,6 @@ $(JDBC):
 
 $(WEED):
 	$(INSTALL) "$(CURDIR)/bin/conda" seaweedfs=$(SEAWEEDFS_VERSION)
+
+$(POSTGRES):
+	$(INSTALL) "$(CURDIR)/bin/postgres" postgresql=$(POSTGRES_VERSION)

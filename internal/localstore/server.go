@@ -8,12 +8,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -21,6 +19,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/roost-sql/roost/internal/process"
 )
 
 const (
@@ -56,7 +55,7 @@ func Start(ctx context.Context, program, dir string) (*Server, error) {
 		"-filer.localSocket=" + filepath.Join(dir, "filer.sock"), "-master.raftHashicorp", "-master.electionTimeout=500ms",
 	}
 	s := &Server{}
-	ports, err := freePorts(8)
+	ports, err := process.FreePorts(8)
 	if err != nil {
 		return nil, err
 	}
@@ -90,18 +89,6 @@ func Start(ctx context.Context, program, dir string) (*Server, error) {
 	}
 	s.Stop()
 	return nil, fmt.Errorf("SeaweedFS did not start; see %s: %w", log.Name(), err)
-}
-
-func freePorts(n int) (ports []string, err error) {
-	for range n {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close()
-		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
-	}
-	return ports, nil
 }
 
 // Stop ends the server at once.

@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"fmt"
@@ -10,8 +10,7 @@ import (
 	"github.com/roost-sql/roost/internal/node"
 )
 
-func demoCommand() *cobra.Command {
-	s := &settings{}
+func demoCommand(s *settings) *cobra.Command {
 	var scale float64
 	var exit bool
 	command := &cobra.Command{

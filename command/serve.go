@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"errors"
@@ -20,8 +20,7 @@ a schema other than main.
 ROOST_PASSWORD turns authentication on, for ROOST_USER (default: admin).
 Each flag can be set by a variable, such as ROOST_CACHE_SIZE for --cache-size.`
 
-func serveCommand() *cobra.Command {
-	s := &settings{}
+func serveCommand(s *settings) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "serve [SOURCE...]",
 		Short: "Run a coordinator and workers in one process",
@@ -43,8 +42,7 @@ func serveCommand() *cobra.Command {
 	return command
 }
 
-func coordinatorCommand() *cobra.Command {
-	s := &settings{}
+func coordinatorCommand(s *settings) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "coordinator [SOURCE...]",
 		Short: "Run a coordinator, for workers to join",
@@ -76,8 +74,7 @@ func (s *settings) runCoordinator(command *cobra.Command) error {
 	return awaitSignal(command, n)
 }
 
-func workerCommand() *cobra.Command {
-	s := &settings{}
+func workerCommand(s *settings) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "worker --join HOST:PORT",
 		Short: "Run a worker",

@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"cmp"
@@ -16,8 +16,7 @@ import (
 	"github.com/roost-sql/roost/internal/state"
 )
 
-func sqlCommand() *cobra.Command {
-	s := &settings{}
+func sqlCommand(s *settings) *cobra.Command {
 	var statement, server, history string
 	var plan planFlags
 	var login loginFlags
