@@ -97,9 +97,11 @@ func (n *names) informationRows(about *informationTable, catalogs []string, want
 	unwanted := func(position int) func(string) bool {
 		return func(value string) bool { return !wanted(about.columns[position].Name, value) }
 	}
-	for _, name := range slices.DeleteFunc(catalogs, unwanted(0)) {
+	catalogs = slices.DeleteFunc(catalogs, unwanted(0))
+	for _, name := range catalogs {
+		// One that cannot be reached does not hide the others, unless it alone was asked for.
 		schemas, err := n.lookup.Schemas(name)
-		if err != nil {
+		if err != nil && len(catalogs) == 1 {
 			return nil, err
 		}
 		for _, schema := range slices.DeleteFunc(slices.Clone(schemas), unwanted(1)) {

@@ -96,7 +96,7 @@ func (w *writer) checkStorable(m *materialized) error {
 	case namesSession || q.lists:
 		return fault.User.Errorf("a materialized view cannot ask for the user or the schema, or list tables, since all sessions share its rows")
 	case !m.repeatable() && m.maxStaleness == 0:
-		return fault.User.Errorf("this view reads the clock, a random value or the offset of a TIMETZ, so its stored rows would always be stale; allow that WITH (max_staleness = '1h')")
+		return fault.User.Errorf("this view reads the clock, a random value, the offset of a TIMETZ or a table without versions, so its stored rows would always be stale; allow that WITH (max_staleness = '1h')")
 	}
 	return nil
 }

@@ -46,8 +46,9 @@ func (d *distributor) lookUpBy(left algebra.Node, p pairing) {
 		if scan == nil || !isForeign(d.scans[scan.Slot]) || l.nullsMatch || l.right.Volatile || !d.isKeyed(l, c, "UUID") || !p.right.need.Covers(l.right.Refs) {
 			continue
 		}
+		// Only the smaller side gives keys, or each might wait for the other's.
 		rows := d.estimator.Of(scan).Rows
-		if p.right.Rows > doubt*stage.MaxForeignKeys || p.right.Rows > rows*maxReducedShare || p.right.Rows > stage.MaxKeys && stats.Matching(p.left.Column(c), p.right.Of(l.right)) > maxReducedShare {
+		if p.right.Rows >= p.left.Rows || p.right.Rows > doubt*stage.MaxForeignKeys || p.right.Rows > rows*maxReducedShare || p.right.Rows > stage.MaxKeys && stats.Matching(p.left.Column(c), p.right.Of(l.right)) > maxReducedShare {
 			continue
 		}
 		if p.right.kept == nil {

@@ -88,13 +88,13 @@ func New(r Request) (*Plan, error) {
 		}
 	}
 	var bytes int64
-	scattered := false // over the caches of several workers
+	scattered := false // over the caches of several workers, or over the splits of another system
 	for _, scan := range scans {
 		if err := scan.Read.Problem(); err != nil {
 			return nil, err
 		}
 		bytes += scan.Read.NeededBytes()
-		scattered = scattered || scan.Large && len(scan.Kept) > 1
+		scattered = scattered || (scan.Large || isForeign(scan)) && len(scan.Kept) > 1
 	}
 	form := shapeOf(r.Query)
 	var why error
