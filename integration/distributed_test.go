@@ -78,6 +78,9 @@ func TestEveryTypeCrossesBetweenWorkersExactly(t *testing.T) {
 			with+"SELECT min(v)::VARCHAR, arg_max(v, id)::VARCHAR, list(v ORDER BY id)::VARCHAR, count(DISTINCT v) FROM c",
 			with+"SELECT v::VARCHAR, count(*) FROM c GROUP BY v")
 	}
+	// An interval is cast on its way, which the kernel does only for small batches.
+	l.numbered("long", 3, 9000)
+	l.agreeSpread(c, "WITH c AS (SELECT id, to_days(id::INT) AS v FROM long) SELECT sum(day(previous)) FROM (SELECT lag(v) OVER (PARTITION BY id % 7 ORDER BY id) AS previous FROM c)")
 }
 
 // A state that the kernel cannot export or merge would fail a query, or spoil it.

@@ -39,7 +39,7 @@ func (k *Kernel) Export(ctx context.Context, sql string) (_ *Stream, err error) 
 }
 
 // Import adds to a table the batches of an Export that fill passes to add. The
-// table must have the types that the exported query had.
+// table must have the types that the exported query had, or ones that the batches cast to.
 func (k *Kernel) Import(ctx context.Context, database, table string, fill func(add func(arrow.RecordBatch) error) error) error {
 	conn, err := k.connect(ctx, Settings{})
 	if err != nil {
@@ -66,7 +66,15 @@ func (k *Kernel) Import(ctx context.Context, database, table string, fill func(a
 				return err
 			}
 		}
-		return conn.withChunk(batch, schema, func(chunk duckdb.DataChunk) error { return check(duckdb.AppendDataChunk(appender, chunk)) })
+		// A larger chunk fails if a column has to be cast.
+		for row, size := int64(0), int64(duckdb.VectorSize()); row < batch.NumRows() && err == nil; row += size {
+			var part arrow.RecordBatch
+			if part, err = partOf(batch, row, min(row+size, batch.NumRows())); err == nil {
+				err = conn.withChunk(part, schema, func(chunk duckdb.DataChunk) error { return check(duckdb.AppendDataChunk(appender, chunk)) })
+				part.Release()
+			}
+		}
+		return err
 	})
 	if err != nil {
 		duckdb.AppenderClear(appender)
