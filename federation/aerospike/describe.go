@@ -1,0 +1,134 @@
+package aerospike
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/roost-sql/roost/federation"
+	"github.com/roost-sql/roost/internal/sqltext"
+)
+
+// A handle says where a table's values are.
+type handle struct {
+	// Set is "" for the records that are in none.
+	Set     string
+	Columns []column
+	// Inferred says that the columns are meant to be all the bins.
+	Inferred bool
+}
+
+// A column is the key or a bin. The name of that need not be UTF-8.
+type column struct {
+	Bin   []byte
+	IsKey bool
+	Kind  kind
+}
+
+func handleOf(table *federation.Table) (h handle) {
+	_ = json.Unmarshal(table.Handle, &h) // Describe wrote it
+	return h
+}
+
+func (c *catalog) Schemas(ctx context.Context) ([]string, error) {
+	all, err := c.cluster.inventory(ctx)
+	return slices.Sorted(maps.Keys(all)), err
+}
+
+func (c *catalog) Tables(ctx context.Context, schema string) (names []string, _ error) {
+	all, err := c.cluster.inventory(ctx)
+	if err != nil || all[schema] == nil {
+		return nil, err
+	}
+	definitions, err := c.readDefinitions()
+	for table := range definitions {
+		if table.schema == schema {
+			names = append(names, table.name)
+		}
+	}
+	for set, state := range all[schema] {
+		if set != "" {
+			names = append(names, set)
+		} else if math.Round(state.records) > 0 {
+			names = append(names, c.DefaultSet)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), err
+}
+
+type tableName struct{ schema, name string }
+
+func (c *catalog) Describe(ctx context.Context, schema, name string) (*federation.Table, error) {
+	all, err := c.cluster.inventory(ctx)
+	if err != nil {
+		return nil, err
+	}
+	definitions, err := c.readDefinitions()
+	if err != nil {
+		return nil, err
+	}
+	defined, set := definitions[tableName{schema, name}], name
+	if _, isSet := all[schema][name]; !isSet && name == c.DefaultSet {
+		set = ""
+	}
+	state, exists := all[schema][set]
+	if all[schema] == nil || name == "" || !exists && defined == nil {
+		return nil, fmt.Errorf("%s.%s %w", schema, name, federation.ErrNotFound)
+	}
+	d := &description{
+		Table:  federation.Table{Schema: schema, Name: name, Rows: max(int64(math.Round(state.records)), 1)},
+		handle: handle{Set: set, Inferred: defined == nil},
+	}
+	for _, own := range defined {
+		d.add(federation.Column{Name: own.Name, Hidden: own.Hidden}, column{Bin: []byte(own.Name), IsKey: own.Name == c.KeyColumn, Kind: kindNamed(own.Type)})
+	}
+	if !slices.ContainsFunc(d.handle.Columns, func(stored column) bool { return stored.IsKey }) {
+		sample, err := c.sampleOf(ctx, tableName{schema, name}, set, state)
+		if err != nil {
+			return nil, err
+		}
+		if d.Inferred {
+			d.addBins(sample, c.KeyColumn)
+		}
+		d.add(federation.Column{Name: c.KeyColumn, Hidden: c.KeyHidden}, column{IsKey: true, Kind: sample.key.kindOr(kindNamed(c.KeyType))})
+	}
+	d.Handle, err = json.Marshal(d.handle)
+	return &d.Table, err
+}
+
+// A description is a table in the making.
+type description struct {
+	federation.Table
+	handle
+}
+
+func (d *description) add(shown federation.Column, stored column) {
+	if shown.Type = kinds[stored.Kind].sqlType; stored.IsKey {
+		shown.Distinct = float64(d.Rows)
+	}
+	d.Table.Columns, d.handle.Columns = append(d.Table.Columns, shown), append(d.handle.Columns, stored)
+}
+
+// addBins adds a number to a name that SQL cannot tell from another, as it cannot Name from name.
+func (d *description) addBins(s *sample, keyColumn string) {
+	isBin, taken := map[string]bool{}, map[string]bool{"": true, sqltext.Fold(keyColumn): true}
+	for bin := range s.bins {
+		isBin[sqltext.Fold(bin)] = true
+	}
+	for _, bin := range slices.Sorted(maps.Keys(s.bins)) {
+		base := strings.ToValidUTF8(bin, "_")
+		name := base
+		for n := 2; taken[sqltext.Fold(name)] || name != bin && isBin[sqltext.Fold(name)]; n++ {
+			name = fmt.Sprint(base, "_", n)
+		}
+		taken[sqltext.Fold(name)] = true
+		seen := s.bins[bin]
+		shown := federation.Column{Name: name, Nulls: 1 - float64(seen.count)/float64(s.records), Width: float64(seen.bytes) / float64(s.records)}
+		d.add(shown, column{Bin: []byte(bin), Kind: seen.kindOr(anything)})
+	}
+}

@@ -1,0 +1,209 @@
+package aerospike
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+
+	as "github.com/aerospike/aerospike-client-go/v8"
+	particle "github.com/aerospike/aerospike-client-go/v8/types/particle_type"
+
+	"github.com/roost-sql/roost/federation"
+)
+
+// maxListBytes bounds the expression for an IN, which is sent for each split. Each value takes bytesPerValue besides its own.
+const maxListBytes, bytesPerValue = 4 << 20, 12
+
+// Push counts a test as exact if the only other records that it passes are those that fail the query.
+func (c *catalog) Push(table *federation.Table, filter []federation.Condition) (pushed, left []federation.Condition) {
+	h := handleOf(table)
+	isExact := func(test federation.Condition) bool {
+		stored := h.Columns[test.Column]
+		return c.Strict && !kinds[stored.Kind].converts && (!stored.IsKey || !c.FindUnstoredKeys)
+	}
+	for _, condition := range filter {
+		takes := h.isLookup(condition) || holdsForAll(condition, func(test federation.Condition) bool { return c.expresses(h.Columns[test.Column], test) })
+		if takes {
+			pushed = append(pushed, condition)
+		}
+		if !takes || !holdsForAll(condition, isExact) {
+			left = append(left, condition)
+		}
+	}
+	return pushed, left
+}
+
+// holdsForAll asks of each test on one column.
+func holdsForAll(condition federation.Condition, holds func(federation.Condition) bool) bool {
+	_, others := federation.Divide([]federation.Condition{condition}, holds)
+	return others == nil
+}
+
+// isLookup reports whether a condition lists keys.
+func (h handle) isLookup(condition federation.Condition) bool {
+	if condition.Op != federation.In {
+		return false
+	}
+	stored := h.Columns[condition.Column]
+	return stored.IsKey && kinds[stored.Kind].isKey && stored.Kind != blob
+}
+
+func (c *catalog) expresses(stored column, test federation.Condition) bool {
+	bytes := 0
+	for _, value := range test.Values {
+		bytes += bytesPerValue + len(value)
+	}
+	switch {
+	case stored.IsKey && !kinds[stored.Kind].isKey:
+		return false
+	case test.Op == federation.IsNull: // the server cannot tell all that a loose schema reads as NULL
+		return c.Strict
+	case test.Op == federation.IsNotNull:
+		return true
+	case stored.Kind == boolean:
+		return test.Op == federation.NotEqual || test.Op == federation.In && len(test.Values) <= valuesPerLeaf
+	case stored.Kind == double && slices.Contains(test.Values, "NaN"):
+		return false
+	}
+	return kinds[stored.Kind].compared != as.ExpTypeNIL && bytes <= maxListBytes
+}
+
+// expression passes each record that a condition does. It also passes those with a value
+// of another type than its column's, for Read to convert or to complain of.
+func (h handle) expression(condition federation.Condition) *as.Expression {
+	if condition.Parts == nil {
+		if stored := h.Columns[condition.Column]; !stored.IsKey {
+			return stored.testBin(condition)
+		}
+		return h.Columns[condition.Column].testKey(condition)
+	}
+	parts := make([]*as.Expression, len(condition.Parts))
+	for i, part := range condition.Parts {
+		parts[i] = h.expression(part)
+	}
+	if condition.Op == federation.And {
+		return joined(as.ExpAnd, parts)
+	}
+	return joined(as.ExpOr, parts)
+}
+
+// joined is nil for no parts.
+func joined(connective func(...*as.Expression) *as.Expression, parts []*as.Expression) *as.Expression {
+	switch len(parts) {
+	case 0:
+		return nil
+	case 1:
+		return parts[0]
+	}
+	return connective(parts...)
+}
+
+var binReaders = map[as.ExpType]func(string) *as.Expression{
+	as.ExpTypeINT: as.ExpIntBin, as.ExpTypeFLOAT: as.ExpFloatBin, as.ExpTypeBOOL: as.ExpBoolBin, as.ExpTypeSTRING: as.ExpStringBin,
+}
+
+func (c column) testBin(test federation.Condition) *as.Expression {
+	name := string(c.Bin)
+	hasType := func(particle int64) *as.Expression { return as.ExpEq(as.ExpBinType(name), as.ExpIntVal(particle)) }
+	var native []*as.Expression
+	for _, particle := range kinds[c.Kind].particles {
+		native = append(native, hasType(particle))
+	}
+	passes := as.ExpBoolVal(test.Op == federation.IsNotNull)
+	if len(test.Values) > 0 {
+		passes = c.compare(binReaders[kinds[c.Kind].compared](name), test)
+	}
+	return as.ExpCond(joined(as.ExpOr, native), passes, hasType(particle.NULL), as.ExpBoolVal(test.Op == federation.IsNull), as.ExpBoolVal(true))
+}
+
+// testKey cannot ask for a key's type. But a key that is read as another is unknown, and so not even equal to itself.
+func (c column) testKey(test federation.Condition) *as.Expression {
+	var passes []*as.Expression
+	own := cmp.Or(kinds[c.Kind].compared, as.ExpTypeBLOB)
+	switch test.Op {
+	case federation.IsNotNull:
+		return as.ExpKeyExists()
+	case federation.IsNull:
+		passes = append(passes, as.ExpNot(as.ExpKeyExists()))
+	default:
+		passes = append(passes, c.compare(as.ExpKey(own), test))
+	}
+	for _, other := range []as.ExpType{as.ExpTypeINT, as.ExpTypeSTRING, as.ExpTypeBLOB} {
+		if other != own {
+			passes = append(passes, as.ExpEq(as.ExpKey(other), as.ExpKey(other)))
+		}
+	}
+	return as.ExpOr(passes...)
+}
+
+var comparisons = map[federation.Op]func(a, b *as.Expression) *as.Expression{
+	federation.NotEqual: as.ExpNotEq, federation.Less: as.ExpLess, federation.LessOrEqual: as.ExpLessEq,
+	federation.Greater: as.ExpGreater, federation.GreaterOrEqual: as.ExpGreaterEq,
+}
+
+func (c column) compare(value *as.Expression, test federation.Condition) (passes *as.Expression) {
+	constants := c.constants(test.Values)
+	switch {
+	case test.Op != federation.In:
+		passes = comparisons[test.Op](value, constants[0])
+	case len(constants) <= valuesPerLeaf:
+		passes = among(value, constants)
+	default:
+		passes = as.ExpLet(as.ExpDef("v", value), among(as.ExpVar("v"), constants))
+	}
+	if c.Kind != double || test.Op != federation.Greater && test.Op != federation.GreaterOrEqual {
+		return passes
+	}
+	// In SQL NaN is above every number. For the server it is neither above nor below.
+	return as.ExpOr(passes, as.ExpNot(as.ExpLessEq(value, as.ExpFloatVal(math.Inf(1)))))
+}
+
+const valuesPerLeaf = 8
+
+// among is a binary search, since the server would go through a list for each record.
+func among(value *as.Expression, sorted []*as.Expression) *as.Expression {
+	if middle := len(sorted) / 2; len(sorted) > valuesPerLeaf {
+		return as.ExpCond(as.ExpLess(value, sorted[middle]), among(value, sorted[:middle]), among(value, sorted[middle:]))
+	}
+	equals := make([]*as.Expression, len(sorted))
+	for i, constant := range sorted {
+		equals[i] = as.ExpEq(value, constant)
+	}
+	return joined(as.ExpOr, equals)
+}
+
+// constants are in ascending order.
+func (c column) constants(texts []string) []*as.Expression {
+	switch kinds[c.Kind].compared {
+	case as.ExpTypeINT:
+		return sortedConstants(texts, parseInteger, as.ExpIntVal)
+	case as.ExpTypeFLOAT:
+		return sortedConstants(texts, parseDouble, as.ExpFloatVal)
+	case as.ExpTypeBOOL:
+		return sortedConstants(texts, func(text string) string { return text }, func(text string) *as.Expression { return as.ExpBoolVal(text == "true") })
+	}
+	return sortedConstants(texts, func(text string) string { return text }, as.ExpStringVal)
+}
+
+func sortedConstants[T cmp.Ordered](texts []string, parse func(string) T, constant func(T) *as.Expression) []*as.Expression {
+	values, constants := make([]T, len(texts)), make([]*as.Expression, len(texts))
+	for i, text := range texts {
+		values[i] = parse(text)
+	}
+	slices.Sort(values)
+	for i, value := range values {
+		constants[i] = constant(value)
+	}
+	return constants
+}
+
+func parseInteger(text string) int64 {
+	n, _ := strconv.ParseInt(text, 10, 64) // a condition's values are of its column's type
+	return n
+}
+
+func parseDouble(text string) float64 {
+	f, _ := strconv.ParseFloat(text, 64) // likewise
+	return f
+}
