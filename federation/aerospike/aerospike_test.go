@@ -19,8 +19,8 @@ func TestPassesTheSuite(t *testing.T) {
 	closed, err := process.FreePorts(1)
 	check(t, err)
 	suite.Run(t, suite.Source{
-		Connector: Connector, Schema: localaerospike.Namespace, Filters: true, Inserts: true, Key: "__key", Secret: password,
-		Config: s.config("splits: 5, user: roost, password: " + password), Unreachable: "{hosts: ['127.0.0.1:" + closed[0] + "'], user: roost, password: " + password + "}",
+		Connector: Connector, Schema: localaerospike.Namespace, Filters: true, Inserts: true, Key: "__key", Queries: 100, Secret: password,
+		Config: s.config("splits: 5"), Unreachable: "{hosts: ['127.0.0.1:" + closed[0] + "'], user: roost, password: " + password + "}",
 		Types:  []string{"BIGINT", "VARCHAR", "DOUBLE", "BOOLEAN", "BLOB"},
 		Create: func(string, []federation.Column) error { return nil }, // its first record makes a set
 		Add: func(table string, columns []federation.Column, rows [][]*string) error {

@@ -1,9 +1,11 @@
 package aerospike
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"sync"
 	"time"
@@ -44,12 +46,67 @@ func await[T any](ctx context.Context, c *cluster, call func() (T, error)) (none
 		}()
 		result, err = call()
 	})
-	select {
-	case err := <-done:
-		return result, err
-	case <-ctx.Done():
-		return none, context.Cause(ctx)
+	patience := time.NewTicker(tick)
+	defer patience.Stop()
+	failure, err := receive(ctx, c, done, patience)
+	if err != nil {
+		return none, err
 	}
+	return result, failure
+}
+
+// A wait is checked on within half a second, and then every two seconds.
+const tick, ticksPerProbe = 250 * time.Millisecond, 8
+
+// receive waits for the client, and gives up once no node can be reached. The client
+// itself would go on trying to connect until it had counted the nodes out.
+func receive[T any](ctx context.Context, c *cluster, from <-chan T, patience *time.Ticker) (none T, _ error) {
+	for ticks := 0; ; ticks++ {
+		select {
+		case received := <-from:
+			return received, nil
+		case <-ctx.Done():
+			return none, context.Cause(ctx)
+		case <-patience.C:
+		}
+		if ticks%ticksPerProbe != 1 { // the first may have come at once
+			continue
+		} else if err := c.probe(ctx); err != nil {
+			return none, cmp.Or(context.Cause(ctx), c.unreachable(err))
+		}
+	}
+}
+
+// probe fails if the client knows of nodes, and none takes a connection.
+func (c *cluster) probe(ctx context.Context) (err error) {
+	client, _ := c.current()
+	if client == nil {
+		return nil
+	}
+	ctx, stop := context.WithTimeout(ctx, c.config.Timeout)
+	defer stop()
+	nodes := client.GetNodes()
+	outcomes := make(chan error, len(nodes))
+	for _, node := range nodes {
+		c.calls.Go(func() {
+			conn, err := new(net.Dialer).DialContext(ctx, "tcp", node.GetHost().String())
+			if outcomes <- err; err == nil {
+				conn.Close()
+			}
+		})
+	}
+	for range nodes {
+		if err = <-outcomes; err == nil {
+			break
+		}
+	}
+	return err
+}
+
+func (c *cluster) current() (_ *as.Client, closed bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.client, c.closed
 }
 
 func (c *cluster) connect(ctx context.Context) (*as.Client, error) {
@@ -60,9 +117,8 @@ func (c *cluster) connect(ctx context.Context) (*as.Client, error) {
 }
 
 func (c *cluster) dial() (*as.Client, error) {
-	c.mu.Lock()
-	client, closed := c.client, c.closed
-	if c.mu.Unlock(); closed {
+	client, closed := c.current()
+	if closed {
 		return nil, errClosed
 	} else if client != nil {
 		return client, nil

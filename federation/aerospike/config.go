@@ -119,6 +119,7 @@ func (c *config) clientPolicy() (policy *as.ClientPolicy, err error) {
 	policy.ClusterName, policy.UseServicesAlternate = c.ClusterName, c.ServicesAlternate
 	policy.Timeout, policy.LoginTimeout = c.Timeout, c.Timeout
 	policy.LimitConnectionsToQueueSize = false // Roost bounds its reads, and the client would fail one where it should wait
+	policy.OpeningConnectionThreshold = 16     // a call that waits for a connection begins another every millisecond
 	if c.TLS {
 		policy.TlsConfig, err = c.tlsConfig()
 	}

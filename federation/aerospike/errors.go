@@ -23,5 +23,8 @@ func plainly(err error) error {
 			causes = append(causes, cause)
 		}
 	}
+	if len(causes) > 1 { // the first attempt at anything may have had to wait for a connection
+		causes = slices.DeleteFunc(causes, func(cause string) bool { return strings.HasPrefix(cause, "connection pool is empty") })
+	}
 	return errors.New(strings.Join(causes, ": "))
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strconv"
 
 	as "github.com/aerospike/aerospike-client-go/v8"
 	particle "github.com/aerospike/aerospike-client-go/v8/types/particle_type"
@@ -12,8 +11,8 @@ import (
 	"github.com/roost-sql/roost/federation"
 )
 
-// maxListBytes bounds the expression for an IN, which is sent for each split. Each value takes bytesPerValue besides its own.
-const maxListBytes, bytesPerValue = 4 << 20, 12
+// A server refuses an expression of more than 1 MiB. A scan adds a little of its own, and a test has less than bytesPerTest besides its values.
+const maxFilterBytes, bytesPerTest = 1<<20 - 1024, 256
 
 // Push counts a test as exact if the only other records that it passes are those that fail the query.
 func (c *catalog) Push(table *federation.Table, filter []federation.Condition) (pushed, left []federation.Condition) {
@@ -22,10 +21,16 @@ func (c *catalog) Push(table *federation.Table, filter []federation.Condition) (
 		stored := h.Columns[test.Column]
 		return c.Strict && !kinds[stored.Kind].converts && (!stored.IsKey || !c.FindUnstoredKeys)
 	}
+	room := maxFilterBytes
 	for _, condition := range filter {
-		takes := h.isLookup(condition) || holdsForAll(condition, func(test federation.Condition) bool { return c.expresses(h.Columns[test.Column], test) })
+		bytes := 0
+		takes := h.isLookup(condition) || holdsForAll(condition, func(test federation.Condition) bool {
+			stored := h.Columns[test.Column]
+			bytes += bytesPerTest + stored.listBytes(test.Values)
+			return bytes <= room && c.expresses(stored, test)
+		})
 		if takes {
-			pushed = append(pushed, condition)
+			pushed, room = append(pushed, condition), room-bytes
 		}
 		if !takes || !holdsForAll(condition, isExact) {
 			left = append(left, condition)
@@ -50,10 +55,6 @@ func (h handle) isLookup(condition federation.Condition) bool {
 }
 
 func (c *catalog) expresses(stored column, test federation.Condition) bool {
-	bytes := 0
-	for _, value := range test.Values {
-		bytes += bytesPerValue + len(value)
-	}
 	switch {
 	case stored.IsKey && !kinds[stored.Kind].isKey:
 		return false
@@ -62,11 +63,23 @@ func (c *catalog) expresses(stored column, test federation.Condition) bool {
 	case test.Op == federation.IsNotNull:
 		return true
 	case stored.Kind == boolean:
-		return test.Op == federation.NotEqual || test.Op == federation.In && len(test.Values) <= valuesPerLeaf
+		return test.Op == federation.NotEqual || test.Op == federation.In
 	case stored.Kind == double && slices.Contains(test.Values, "NaN"):
 		return false
 	}
-	return kinds[stored.Kind].compared != as.ExpTypeNIL && bytes <= maxListBytes
+	return kinds[stored.Kind].compared != as.ExpTypeNIL
+}
+
+// needsBin reports whether a record must have one of some columns' bins for its expression to pass.
+func (h handle) needsBin(condition federation.Condition, columns []int) bool {
+	needs := func(part federation.Condition) bool { return h.needsBin(part, columns) }
+	switch condition.Op {
+	case federation.And:
+		return slices.ContainsFunc(condition.Parts, needs)
+	case federation.Or:
+		return !slices.ContainsFunc(condition.Parts, func(part federation.Condition) bool { return !needs(part) })
+	}
+	return condition.Op != federation.IsNull && !h.Columns[condition.Column].IsKey && slices.Contains(columns, condition.Column)
 }
 
 // expression passes each record that a condition does. It also passes those with a value
@@ -143,67 +156,14 @@ var comparisons = map[federation.Op]func(a, b *as.Expression) *as.Expression{
 }
 
 func (c column) compare(value *as.Expression, test federation.Condition) (passes *as.Expression) {
-	constants := c.constants(test.Values)
-	switch {
-	case test.Op != federation.In:
-		passes = comparisons[test.Op](value, constants[0])
-	case len(constants) <= valuesPerLeaf:
+	if constants := c.constants(test.Values); test.Op == federation.In {
 		passes = among(value, constants)
-	default:
-		passes = as.ExpLet(as.ExpDef("v", value), among(as.ExpVar("v"), constants))
+	} else {
+		passes = comparisons[test.Op](value, expressionOf(constants[0]))
 	}
 	if c.Kind != double || test.Op != federation.Greater && test.Op != federation.GreaterOrEqual {
 		return passes
 	}
 	// In SQL NaN is above every number. For the server it is neither above nor below.
 	return as.ExpOr(passes, as.ExpNot(as.ExpLessEq(value, as.ExpFloatVal(math.Inf(1)))))
-}
-
-const valuesPerLeaf = 8
-
-// among is a binary search, since the server would go through a list for each record.
-func among(value *as.Expression, sorted []*as.Expression) *as.Expression {
-	if middle := len(sorted) / 2; len(sorted) > valuesPerLeaf {
-		return as.ExpCond(as.ExpLess(value, sorted[middle]), among(value, sorted[:middle]), among(value, sorted[middle:]))
-	}
-	equals := make([]*as.Expression, len(sorted))
-	for i, constant := range sorted {
-		equals[i] = as.ExpEq(value, constant)
-	}
-	return joined(as.ExpOr, equals)
-}
-
-// constants are in ascending order.
-func (c column) constants(texts []string) []*as.Expression {
-	switch kinds[c.Kind].compared {
-	case as.ExpTypeINT:
-		return sortedConstants(texts, parseInteger, as.ExpIntVal)
-	case as.ExpTypeFLOAT:
-		return sortedConstants(texts, parseDouble, as.ExpFloatVal)
-	case as.ExpTypeBOOL:
-		return sortedConstants(texts, func(text string) string { return text }, func(text string) *as.Expression { return as.ExpBoolVal(text == "true") })
-	}
-	return sortedConstants(texts, func(text string) string { return text }, as.ExpStringVal)
-}
-
-func sortedConstants[T cmp.Ordered](texts []string, parse func(string) T, constant func(T) *as.Expression) []*as.Expression {
-	values, constants := make([]T, len(texts)), make([]*as.Expression, len(texts))
-	for i, text := range texts {
-		values[i] = parse(text)
-	}
-	slices.Sort(values)
-	for i, value := range values {
-		constants[i] = constant(value)
-	}
-	return constants
-}
-
-func parseInteger(text string) int64 {
-	n, _ := strconv.ParseInt(text, 10, 64) // a condition's values are of its column's type
-	return n
-}
-
-func parseDouble(text string) float64 {
-	f, _ := strconv.ParseFloat(text, 64) // likewise
-	return f
 }

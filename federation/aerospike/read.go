@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	as "github.com/aerospike/aerospike-client-go/v8"
 	"github.com/apache/arrow-go/v18/arrow"
@@ -29,6 +30,11 @@ func (c *catalog) Read(ctx context.Context, scan *federation.Scan, splitText str
 		for _, condition := range scan.Filter {
 			s.tests = append(s.tests, h.expression(condition))
 		}
+		// A scan that names bins skips the records that have none of them, which are rows of NULLs.
+		if len(s.bins) > 0 && !h.needsBin(federation.Condition{Op: federation.And, Parts: scan.Filter}, scan.Columns) {
+			s.bins, s.allBins = nil, true
+		}
+		s.leavesPacked = !slices.ContainsFunc(scan.Columns, func(j int) bool { return h.Columns[j].Kind == document || h.Columns[j].Kind == anything })
 		err = c.cluster.scan(ctx, s, part, r.add)
 	}
 	if err != nil {
@@ -150,7 +156,7 @@ func (r *reader) mistyped(record *as.Record, c federation.Column, value any) err
 	found := "a value of the type " + kinds[kindOf(value)].sqlType
 	if value == nil {
 		found = "an object that a client has serialized in its own language"
-	} else if _, isText := asText(value); !isText {
+	} else if text, isString := value.(string); isString && !utf8.ValidString(text) {
 		found = "a string that is not UTF-8"
 	}
 	return fmt.Errorf("%s has %s in %q, which does not fit that %s column; give it another type in a definition file, or set strict: false to read such values as NULL",

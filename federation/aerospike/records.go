@@ -16,15 +16,14 @@ type selection struct {
 	tests   []*as.Expression
 	bins    []string
 	allBins bool
+	// leavesPacked spares a scan the decoding of lists and maps.
+	leavesPacked bool
 }
 
 // A visitor takes each record for as long as it wants more.
 type visitor func(*as.Record) (more bool, err error)
 
 const queuedRecords, keysPerBatch = 256, 1000
-
-// firstPause doubles with each attempt at a scan, which so outlasts the second in which the client learns that a node has left.
-const firstPause = 50 * time.Millisecond
 
 func (c *cluster) scan(ctx context.Context, s selection, part split, visit visitor) error {
 	client, err := c.connect(ctx)
@@ -41,21 +40,21 @@ func (c *cluster) scan(ctx context.Context, s selection, part split, visit visit
 	policy := as.NewScanPolicy()
 	policy.FilterExpression, policy.IncludeBinData = joined(as.ExpAnd, s.tests), s.allBins || len(s.bins) > 0
 	policy.SocketTimeout, policy.RecordQueueSize, policy.RecordsPerSecond = c.config.RecordTimeout, queuedRecords, c.config.RecordsPerSecond
-	policy.SleepBetweenRetries, policy.SleepMultiplier = firstPause, 2
+	policy.RawCDT = s.leavesPacked
 	records, failure := client.ScanPartitions(policy, scanned, s.namespace, s.set, s.bins...)
 	if failure != nil {
 		return plainly(failure)
 	}
 	defer c.abandon(records)
+	patience := time.NewTicker(tick)
+	defer patience.Stop()
 	for results := records.Results(); ctx.Err() == nil; {
 		var result *as.Result
 		select {
-		case result = <-results: // this is much the cheaper select
+		case result = <-results:
 		default:
-			select {
-			case result = <-results:
-			case <-ctx.Done():
-				continue
+			if result, err = receive(ctx, c, results, patience); err != nil {
+				return err
 			}
 		}
 		if result == nil {
@@ -85,7 +84,7 @@ func (c *cluster) lookUp(ctx context.Context, s selection, keys []*as.Key, visit
 		return err
 	}
 	policy := c.batchPolicy()
-	policy.FilterExpression, policy.SleepBetweenRetries = joined(as.ExpAnd, s.tests), firstPause
+	policy.FilterExpression = joined(as.ExpAnd, s.tests)
 	for batch := range slices.Chunk(keys, keysPerBatch) {
 		records, err := await(ctx, c, func() (records []*as.Record, _ error) {
 			var err as.Error

@@ -174,7 +174,7 @@ func (r roost) text(catalog, sql string) (string, error) {
 	for i, row := range a.Rows {
 		rows[i] = strings.Join(row, ",")
 	}
-	return strings.Join(rows, ";"), nil
+	return strings.ReplaceAll(strings.Join(rows, ";"), answer.Null, "NULL"), nil
 }
 
 func (r roost) exec(sql string) error {

@@ -76,7 +76,7 @@ func kindOf(value any) kind {
 		return varchar
 	case []byte, as.HLLValue:
 		return blob
-	case []any, map[any]any, []as.MapPair, as.GeoJSONValue:
+	case []any, map[any]any, []as.MapPair, as.GeoJSONValue, *as.RawBlobValue:
 		return document
 	}
 	return anything

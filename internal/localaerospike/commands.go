@@ -154,7 +154,8 @@ func (r *request) positions() (positions []position) {
 	return positions
 }
 
-// scan reads the whole namespace if it is given no set.
+// scan reads the whole namespace if it is given no set. As on a real server, and
+// unlike a batch, it leaves out a record that has none of the bins that it names.
 func (s *Server) scan(r *request, filter filter, out *reply) error {
 	if string(r.fields[namespaceField]) != Namespace {
 		out.header(header{code: types.INVALID_NAMESPACE, flags: isLast})
@@ -169,14 +170,18 @@ func (s *Server) scan(r *request, filter filter, out *reply) error {
 			if set != "" && found.set != set || most > 0 && sent == most || !filter(found) {
 				continue
 			}
+			if bins = r.selected(bins[:0], found); len(bins) == 0 && r.flags[0]&readsNoBins == 0 {
+				continue
+			}
 			if s.options.BeforeScanned != nil {
 				if err := s.options.BeforeScanned(); err != nil {
 					return errors.Join(err, out.flush())
 				}
 			}
-			bins, sent = r.selected(bins[:0], found), sent+1
-			if out.scanned(found, bins); out.flushIfFull() != nil {
-				return errors.New("the client has left")
+			sent++
+			out.scanned(found, bins)
+			if err := out.flushIfFull(); err != nil {
+				return err
 			}
 		}
 	}

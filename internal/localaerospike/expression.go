@@ -51,12 +51,16 @@ const (
 	opEqual, opNotEqual, opGreater, opGreaterOrEqual, opLess, opLessOrEqual = 1, 2, 3, 4, 5, 6
 	opAnd, opOr, opNot                                                      = 16, 17, 18
 	opDigestModulo, opSetName, opKeyExists, opKey, opBin, opBinType         = 64, 70, 71, 80, 81, 82
-	opCond, opVariable, opLet                                               = 123, 124, 125
+	opCond, opVariable, opLet, opQuoted, opCall                             = 123, 124, 125, 126, 127
+	opListGetByValue                                                        = 22
 )
 
 var particleOf = map[as.ExpType]byte{
 	as.ExpTypeBOOL: particle.BOOL, as.ExpTypeINT: particle.INTEGER, as.ExpTypeSTRING: particle.STRING, as.ExpTypeBLOB: particle.BLOB, as.ExpTypeFLOAT: particle.FLOAT,
 }
+
+// maxExpressionBytes is where a real server was seen to refuse one.
+const maxExpressionBytes = 1 << 20
 
 func compileFilter(packed []byte) (_ filter, ok bool) {
 	if packed == nil {
@@ -64,7 +68,7 @@ func compileFilter(packed []byte) (_ filter, ok bool) {
 	}
 	c := &compiler{cursor: cursor{rest: packed}, variables: map[string]*value{}}
 	test := c.expression()
-	return func(r *record) bool { return test(r) == boolean(true) }, !c.bad && len(c.rest) == 0
+	return func(r *record) bool { return test(r) == boolean(true) }, !c.bad && len(c.rest) == 0 && len(packed) <= maxExpressionBytes
 }
 
 // A compiler reads MessagePack in which each array is an operation and its arguments.
@@ -77,11 +81,43 @@ func (c *compiler) expression() expression {
 	if length, isArray := c.array(); isArray {
 		return c.operation(c.scalar().number, length-1)
 	}
-	constant := c.scalar()
-	if constant.particle == particle.STRING && constant.bytes != "" { // unlike a name, it begins with its type
-		constant = value{particle: constant.bytes[0], bytes: constant.bytes[1:]}
-	}
+	constant := c.constant()
 	return func(*record) value { return constant }
+}
+
+func (c *compiler) constant() value {
+	v := c.scalar()
+	if v.particle == particle.STRING && v.bytes != "" { // unlike a name, it begins with its type
+		return value{particle: v.bytes[0], bytes: v.bytes[1:]}
+	}
+	return v
+}
+
+// listCount reads the one call that it knows, which counts a value in a constant list.
+func (c *compiler) listCount() expression {
+	expect := func(length int, numbers ...int) {
+		if length > 0 {
+			found, _ := c.array()
+			c.bad = c.bad || found != length
+		}
+		for _, n := range numbers {
+			found := c.scalar()
+			c.bad = c.bad || found != integer(n)
+		}
+	}
+	expect(0, int(as.ExpTypeINT), 0)
+	expect(3, opListGetByValue, int(as.ListReturnTypeCount))
+	sought, counts := c.expression(), map[value]int{}
+	expect(2, opQuoted)
+	for length, _ := c.array(); length > 0 && !c.bad; length-- {
+		counts[c.constant()]++
+	}
+	return func(r *record) value {
+		if v := sought(r); v.particle != particle.NULL {
+			return integer(counts[v])
+		}
+		return value{}
+	}
 }
 
 func (c *compiler) operation(op int64, arguments int) expression {
@@ -110,6 +146,8 @@ func (c *compiler) operation(op int64, arguments int) expression {
 		variable := c.variables[c.scalar().bytes]
 		c.bad = c.bad || variable == nil
 		return func(*record) value { return *variable }
+	case opCall:
+		return c.listCount()
 	case opLet:
 		return c.let(arguments / 2)
 	}

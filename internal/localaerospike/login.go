@@ -14,7 +14,7 @@ const (
 	clientSalt = "$2a$10$7EqJtq98hPqEX7fNZaFWoO"
 )
 
-// A gate admits one user, by a password or by the token that it gave for that. A nil one admits anyone.
+// A gate admits one user, by a password or by the token that it gave for that. A nil one refuses every login, as Community Edition does.
 type gate struct{ user, credential, token string }
 
 func newGate(user, password string) (*gate, error) {
@@ -35,7 +35,7 @@ func (g *gate) admit(body []byte, out *reply) bool {
 	}
 	switch {
 	case g == nil:
-		answer(types.SECURITY_NOT_ENABLED, 0)
+		answer(types.SECURITY_NOT_SUPPORTED, 0)
 	case string(fields[userField]) == g.user && string(fields[tokenField]) == g.token:
 		answer(types.OK, 0)
 	case string(fields[userField]) == g.user && string(fields[credentialField]) == g.credential:

@@ -68,6 +68,9 @@ func (c *cursor) fields(count int) map[byte][]byte {
 	fields := make(map[byte][]byte, count)
 	for range count {
 		size, kind := c.number(4), c.number(1)
+		if kind == batchField { // the client counts a filter that came before it in its size
+			size = len(c.rest) + 1
+		}
 		fields[byte(kind)] = c.take(size - 1)
 	}
 	return fields
