@@ -91,6 +91,8 @@ type Column struct {
 	Name string
 	// Type is written in Roost's SQL, such as BIGINT, DECIMAL(9,2), JSON or VARCHAR[].
 	Type string
+	// Takes, if set, is the type in which Insert is given its values, for a column that holds more than Type does.
+	Takes string `json:"-"`
 	// Hidden leaves it out of * and of listings. A query can still name it.
 	Hidden bool `json:",omitempty"`
 	// These are estimates, or 0: how many different values it has, the share of NULLs, and a value's bytes.

@@ -104,7 +104,17 @@ func TestServersPostgres(t *testing.T) {
 		if writing.Wait(); answered < 10 {
 			t.Errorf("only %d queries were answered", answered)
 		}
-		c.want("FROM totals", "60000")
+
+		// A snapshot from before a TRUNCATE sees none of the rows that come after it.
+		pg("CREATE TABLE saved AS TABLE accounts; BEGIN; TRUNCATE accounts; INSERT INTO accounts TABLE saved")
+		writing.Go(func() { c.want("FROM totals", "60000") })
+		eventually(t, "the query waits for the table", func() bool {
+			var waiting int
+			check(t, server.QueryRow(t.Context(), "SELECT count(*) FROM pg_locks WHERE NOT granted").Scan(&waiting))
+			return waiting > 0
+		})
+		pg("COMMIT")
+		writing.Wait()
 	})
 
 	t.Run("insert", func(t *testing.T) {
@@ -119,6 +129,10 @@ func TestServersPostgres(t *testing.T) {
 		c.refuses("INSERT INTO items (name, big) SELECT 'm' || range, CASE WHEN range < 299999 THEN '1' ELSE 'x' END FROM range(300000)", "Conversion Error")
 		c.refuses("BEGIN; INSERT INTO items (name) VALUES ('t')", "cannot be part of a transaction")
 		c.refuses("DELETE FROM items", "read-only")
+		pg("CREATE TABLE exact (id int GENERATED ALWAYS AS IDENTITY, n numeric)")
+		c.refuses("INSERT INTO exact VALUES (77, 1)", "GENERATED ALWAYS")
+		c.exec("INSERT INTO exact (n) VALUES (0.1234567890123456789), (1e-15)")
+		c.want("SELECT n FROM wide.public.exact ORDER BY id", "0.1234567890123456789;0.000000000000001")
 		c.want("SELECT count(*), max(big), max(id) FILTER (name = 'it''s') FROM items", "30003,9007199254740993,3")
 	})
 

@@ -23,7 +23,7 @@ const (
 // file only as far as it must, but what is fetched or converted has to be there in
 // advance. So the query is tried on the start of its table, and on more until that is enough.
 func (w *Worker) glance(ctx context.Context, t *task, report *clusterpb.Report, emit func(*wire.Frame) error) error {
-	if t.EarlyStopRows == 0 || t.Write != nil || !w.mustStage(t.scan(0)) {
+	if t.EarlyStopRows == 0 || t.Write != nil || t.scan(0) == nil || !w.mustStage(t.scan(0)) {
 		return w.execute(ctx, t, report, emit)
 	}
 	for rows := max(t.EarlyStopRows, firstGlanceRows); rows > 0; rows *= glanceGrowth {

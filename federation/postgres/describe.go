@@ -28,8 +28,11 @@ func handleOf(table *federation.Table) (h handle) {
 	return h
 }
 
-// family has a table and all that inherit from it. Its parameter is the oid.
-const family = `WITH RECURSIVE family(oid) AS (SELECT $1::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = oid) `
+// family has a table and all that inherit from it, or a view and all that it reads. Its parameter is the oid.
+const family = `WITH RECURSIVE family(oid) AS (SELECT $1::oid UNION SELECT member FROM family, LATERAL (
+	SELECT inhrelid FROM pg_inherits WHERE inhparent = family.oid
+	UNION ALL SELECT d.refobjid FROM pg_class c JOIN pg_rewrite r ON r.ev_class = c.oid JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
+		WHERE c.oid = family.oid AND c.relkind = 'v' AND d.refclassid = 'pg_class'::regclass) members(member)) `
 
 const filesOfFamily = `coalesce(string_agg(pg_relation_filenode(oid)::text, ' ' ORDER BY oid), '')`
 
@@ -92,6 +95,9 @@ func (c *catalog) Describe(ctx context.Context, schema, name string) (*federatio
 				described.Distinct *= -float64(table.Rows)
 			}
 			stored.Distinct, described.Type = described.Distinct, stored.settle(modifier, isDeep, c.Numeric)
+			if stored.isWide { // PostgreSQL rounds as its column says, if at all
+				described.Takes = "VARCHAR" + described.Type[len(strings.TrimSuffix(described.Type, "[]")):]
+			}
 			table.Columns, h.Columns = append(table.Columns, described), append(h.Columns, stored)
 			return nil
 		})

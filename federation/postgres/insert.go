@@ -31,14 +31,22 @@ func (c *catalog) Insert(ctx context.Context, table *federation.Table, columns [
 		return err
 	}
 	defer end(tx)
-	names := make([]string, len(columns))
+	plain, names := make([]string, len(columns)), make([]string, len(columns))
 	for i, j := range columns {
-		names[i] = pgx.Identifier{table.Columns[j].Name}.Sanitize()
+		plain[i], names[i] = table.Columns[j].Name, pgx.Identifier{table.Columns[j].Name}.Sanitize()
+	}
+	name, differs := pgx.Identifier{table.Schema, table.Name}.Sanitize(), false
+	err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_rewrite WHERE ev_class = $1::text::regclass AND ev_type = '3')
+		OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = $1::text::regclass AND attidentity = 'a' AND attname = ANY ($2::text[]))`, name, plain).Scan(&differs)
+	if err != nil {
+		return err
+	} else if differs { // COPY would pass over both
+		return fmt.Errorf("%s has a rule for INSERT, or one of these columns is GENERATED ALWAYS and must be left out", name)
 	}
 	lines, out := io.Pipe()
 	var copying errgroup.Group
 	copying.Go(func() error {
-		_, err := tx.Conn().PgConn().CopyFrom(ctx, lines, "COPY "+pgx.Identifier{table.Schema, table.Name}.Sanitize()+" ("+strings.Join(names, ", ")+") FROM STDIN")
+		_, err := tx.Conn().PgConn().CopyFrom(ctx, lines, "COPY "+name+" ("+strings.Join(names, ", ")+") FROM STDIN")
 		_ = lines.CloseWithError(err) // it cannot fail
 		return err
 	})

@@ -47,6 +47,8 @@ var numericType = regexp.MustCompile(`^(DECIMAL\(\d+,\d+\)|DOUBLE|VARCHAR)$`)
 
 const (
 	connectTimeout = 10 * time.Second
+	// pingTimeout is short, since each idle connection is tried in turn before a new one is made.
+	pingTimeout    = time.Second
 	minConnections = 4
 )
 
@@ -72,6 +74,7 @@ func open(decode func(any) error) (federation.Catalog, error) {
 	pool.ConnConfig.RuntimeParams["client_encoding"] = "UTF8"
 	pool.ConnConfig.RuntimeParams["application_name"] = cmp.Or(pool.ConnConfig.RuntimeParams["application_name"], "roost")
 	pool.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return true } // so that a restart fails no query
+	pool.PingTimeout = pingTimeout
 	c.pins, c.inserts = make(chan struct{}, c.Connections/2), make(chan struct{}, c.Connections/4)
 	c.pool, err = pgxpool.NewWithConfig(context.Background(), pool)
 	return c, err

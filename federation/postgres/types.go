@@ -27,6 +27,8 @@ type column struct {
 	Distinct float64
 	// These are for a numeric.
 	Precision, Scale int32
+	// isWide says that it may hold numbers that its type in Roost does not.
+	isWide bool
 }
 
 // A kind is a type that is read in PostgreSQL's binary form.
@@ -127,7 +129,7 @@ func (c *column) settle(modifier int, isDeep bool, wideNumeric string) (sqlType 
 		c.Precision, c.Scale = int32((modifier-4)>>16), int32((modifier-4)&0x7ff^1024)-1024
 		c.Precision, c.Scale = max(c.Precision-min(c.Scale, 0), c.Scale), max(c.Scale, 0)
 		if sqlType = fmt.Sprintf("DECIMAL(%d,%d)", c.Precision, c.Scale); modifier < 0 || c.Precision > decimal128.MaxPrecision {
-			sqlType = wideNumeric
+			sqlType, c.isWide = wideNumeric, !isDeep
 			_, _ = fmt.Sscanf(sqlType, "DECIMAL(%d,%d)", &c.Precision, &c.Scale) // the other two need neither
 		}
 	}

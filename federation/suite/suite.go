@@ -208,6 +208,13 @@ func (c *cluster) testValues(t *testing.T) {
 	} {
 		c.agree(t, sql, "pushed", "plain")
 	}
+	for _, catalog := range []string{"pushed", "plain"} {
+		for sql, rows := range map[string]int{"SELECT 1 + id - id FROM @ LIMIT 3": 3, "SELECT id // id FROM @ WHERE id > 2997 LIMIT 5": 2, "SELECT id FROM @ LIMIT 0": 0} {
+			if got := c.text(t, c.in(catalog, sql)); got != strings.Join(slices.Repeat([]string{"1"}, rows), ";") {
+				t.Errorf("%s gave %s", c.in(catalog, sql), got)
+			}
+		}
+	}
 }
 
 func (c *cluster) testRandomConditions(t *testing.T) {
@@ -222,7 +229,8 @@ func (c *cluster) rowsRead(t *testing.T, catalog, sql string) (rows int, plan st
 	for _, line := range strings.Split(plan, ";") {
 		if _, rest, found := strings.Cut(line, "read "+catalog+"."); found {
 			var read int
-			_, err := fmt.Sscanf(strings.ReplaceAll(rest[strings.Index(rest, ": "):], ",", ""), ": %d rows", &read)
+			_, rest, _ = strings.Cut(rest, ": ")
+			_, err := fmt.Sscanf(strings.ReplaceAll(rest, ",", ""), "%d rows", &read)
 			check(t, err)
 			rows += read
 		}
@@ -236,6 +244,11 @@ func (c *cluster) testSavings(t *testing.T) {
 	}
 	check(t, c.oracle.Exec(t.Context(), "CREATE TABLE few AS SELECT range * 100 AS k FROM range(20)"))
 	c.text(t, "CREATE TABLE few AS SELECT range * 100 AS k FROM range(20)")
+	for sql, most := range map[string]int{"FROM @ LIMIT 3": tableRows / 10, "FROM @ LIMIT 0": 0, "FROM @ WHERE 1 = 0": 0} {
+		if rows, _ := c.rowsRead(t, "pushed", sql); rows > most {
+			t.Errorf("%s read %d rows", sql, rows)
+		}
+	}
 	for sql, most := range map[string]int{
 		"SELECT v00 FROM @ WHERE id >= 100 AND id < 130": 30, "FROM @ WHERE id IN (1, 500, 9999)": 2, "SELECT count(*) FROM (FROM @ WHERE id > 10 LIMIT 5)": tableRows / 10,
 		"SELECT v01 FROM @ JOIN few ON id = k WHERE k > 1000": 9, "SELECT v01 FROM @ WHERE id IN (FROM few)": 20, "SELECT k, v01 FROM few LEFT JOIN @ ON id = k + 2000": 10,

@@ -75,6 +75,8 @@ type Live interface {
 	CatalogName() string
 	// Push returns the Foreign of a scan for the rows that pass a filter. If limit is set, so many of those are enough.
 	Push(filter predicate.Filter, limit int64) *clusterpb.Foreign
+	// Takes returns the type in which a column's values are inserted.
+	Takes(column int) string
 	// Pin and Insert are as in package federation.
 	Pin(ctx context.Context) (pin string, release func(), err error)
 	Insert(ctx context.Context, columns []int, rows func(take func(arrow.RecordBatch) error) error) error

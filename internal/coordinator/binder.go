@@ -178,7 +178,10 @@ func (b *binder) findReads(ctx context.Context, key bindingKey, standIns []stand
 		}
 		defer b.release(standIns)
 		// Some plans cannot be serialized. Their tables are then read in full.
-		scans, _ := b.kernel.Scans(ctx, key.settings, key.sql)
+		scans, err := b.kernel.Scans(ctx, key.settings, key.sql)
+		for slot := 0; slot < len(reads) && err == nil; slot++ {
+			reads[slot] = []kernel.Scan{}
+		}
 		for _, scan := range scans {
 			if slot := slices.IndexFunc(standIns, func(s standIn) bool { return s.name == scan.Table }); slot >= 0 {
 				reads[slot] = append(reads[slot], scan)

@@ -114,6 +114,9 @@ func (w *writer) foreignTarget(path []string) (*foreignTarget, error) {
 		return nil, cmp.Or(hinted, err)
 	}
 	t := &foreignTarget{Table: table}
+	if table.Options().MaxStaleness > 0 { // values must be cast to the types that it has now
+		w.catalogs.Doubt(table)
+	}
 	if t.snapshot, err = w.call.lookup.Pin(table); err != nil {
 		return nil, err
 	} else if t.snapshot.Live == nil {
@@ -168,7 +171,8 @@ func (w *writer) insertForeign(t *foreignTarget, s *sqlwrite.Insert, batch *Batc
 		}
 		return nil
 	})
-	if fault.ClassOf(err) == fault.Conflict { // which would be tried again, though some rows may be in
+	if fault.ClassOf(err) == fault.Conflict && w.count > 0 { // which would be tried again, though some rows may be in
+		w.call.lookup.DoubtAll()
 		return fault.External.Errorf("%s", err.Error())
 	}
 	return err
@@ -182,7 +186,7 @@ func (w *writer) foreignRows(t *foreignTarget, s *sqlwrite.Insert, batch *Batch)
 	typed := func(values []sqltree.Expr) []sqltree.Expr {
 		cast := make([]sqltree.Expr, len(values))
 		for i, value := range values {
-			cast[i] = sqltree.CastLike(value, t.columns[positions[i]].Type)
+			cast[i] = sqltree.CastLike(value, t.snapshot.Live.Takes(positions[i]))
 		}
 		return cast
 	}

@@ -175,7 +175,8 @@ func (n *names) Table(name *sqltree.Table) (_ planner.Table, err error) {
 		return n.passThrough(name)
 	} else if !isGiven && inInformationSchema(name.Path) {
 		return n.information(name)
-	} else if !isGiven {
+	}
+	if !isGiven {
 		at, err := n.moment(name)
 		if err == nil {
 			p.table, err = n.find(name.Path, at)

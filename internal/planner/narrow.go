@@ -15,7 +15,7 @@ import (
 type Source struct {
 	Name     string
 	Snapshot *connector.Snapshot
-	// Reads are the scans of it in the kernel's own plan. With none, it is given in full.
+	// Reads are the scans of it in the kernel's own plan. With none, it is given in full. They are nil if that plan is not known.
 	Reads []kernel.Scan
 	// Analysis is nil for a table that has not been analyzed.
 	Analysis *stats.Analysis
@@ -42,8 +42,12 @@ func (r Request) narrow(slot int) *stage.Scan {
 	}
 	scan := &stage.Scan{Table: table.Name, Snapshot: table.Snapshot, Large: table.Snapshot.Scan.TableBytes() > r.BroadcastBytes}
 	var splits []*clusterpb.Split
+	// Tools learn a table's columns by WHERE false, and a foreign one would be copied whole before the kernel ignored it.
+	isUnread := isForeign(scan) && table.Reads != nil && len(table.Reads) == 0 && !r.ReadsOwnClock
 	for i, split := range table.Snapshot.Scan.Splits {
-		if len(wanted) == 0 || r.ReadsOwnClock || wanted.MayMatch(table.Snapshot.Ranges[i]) {
+		if isUnread {
+			break
+		} else if len(wanted) == 0 || r.ReadsOwnClock || wanted.MayMatch(table.Snapshot.Ranges[i]) {
 			scan.Kept, splits = append(scan.Kept, i), append(splits, split)
 		}
 	}

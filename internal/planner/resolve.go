@@ -98,11 +98,11 @@ func (r Resolved) Ordered() bool { return sorts(r.Query) }
 
 type resolver struct {
 	Resolved
-	names    Names
-	values   map[string]sqltree.Expr
+	names  Names
+	values map[string]sqltree.Expr
 	root   *sqltree.Query
 	// hidden has, by scan, the hidden columns that it shows because the query names one.
-	hidden map[*sqltree.Scan][]string
+	hidden   map[*sqltree.Scan][]string
 	ctes     int
 	expander presto.Expander
 	// embedded counts the queries in the views that have been written out.

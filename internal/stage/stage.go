@@ -91,8 +91,12 @@ type Scan struct {
 	Wanted predicate.Filter
 }
 
-// MaxKeys is the most keys that a dynamic filter can use, and MaxForeignKeys the most that it sends to another system.
-const MaxKeys, MaxForeignKeys = 10_000, 100_000
+const (
+	// MaxKeys is the most keys that a dynamic filter can use.
+	MaxKeys = 10_000
+	// MaxForeignKeys is the most that it sends to another system.
+	MaxForeignKeys = 100_000
+)
 
 // A DynamicFilter prunes the splits whose Column can hold none of the values that Keys makes.
 type DynamicFilter struct {

@@ -50,6 +50,9 @@ func (t *translation) conjuncts(filter predicate.Filter) (all []federation.Condi
 		}
 		return all
 	case predicate.Any:
+		if len(f) == 1 {
+			return t.conjuncts(f[0])
+		}
 		all = t.alternatives(f)
 	case predicate.Null:
 		all = []federation.Condition{{Op: map[bool]federation.Op{false: federation.IsNull, true: federation.IsNotNull}[f.Not], Column: f.Column}}
@@ -69,8 +72,8 @@ func (t *translation) alternatives(filters predicate.Any) []federation.Condition
 	for _, filter := range filters {
 		all := t.conjuncts(filter)
 		switch last := len(parts) - 1; {
-		case all == nil || len(filters) == 1:
-			return all
+		case all == nil:
+			return nil
 		case len(all) > 1:
 			parts = append(parts, federation.Condition{Op: federation.And, Parts: all})
 		case last >= 0 && parts[last].Op == federation.In && all[0].Op == federation.In && parts[last].Column == all[0].Column:

@@ -98,6 +98,8 @@ func (l *live) Pin(ctx context.Context) (pin string, release func(), err error) 
 
 func (l *live) CatalogName() string { return l.name }
 
+func (l *live) Takes(j int) string { return cmp.Or(l.table.Columns[j].Takes, l.table.Columns[j].Type) }
+
 func (l *live) Insert(ctx context.Context, columns []int, rows func(take func(arrow.RecordBatch) error) error) error {
 	inserter, can := l.source.(federation.Inserter)
 	if !can {
