@@ -117,6 +117,7 @@ func TestShellOutput(t *testing.T) {
 		check(t, os.WriteFile(folder+"/old.csv", []byte("old"), 0o600))
 		for file, script := range map[string]string{
 			"old.csv": failsLate, "new.parquet": failsLate, "second.json": "SELECT 1; SELECT nope", "two.parquet": "SELECT 1; SELECT 2",
+			"unknown.csv.gz": "SELECT 1",
 		} {
 			if _, err := shell("-c", script, "-o", folder+"/"+file); err == nil {
 				t.Errorf("%s: the exit status was 0", file)

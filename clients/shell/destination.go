@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"golang.org/x/term"
@@ -23,8 +24,12 @@ type destination struct {
 
 // writing gives run the destination that s names. A file is written only if run succeeds.
 func (s Shell) writing(run func(*destination) error) error {
+	named := cmp.Or(s.Format, format.OfFile(s.Output))
+	if extension := filepath.Ext(s.Output); named == "" && extension != "" && extension != ".txt" {
+		return fmt.Errorf("%s is not the extension of a format: use .csv, .json, .parquet or .txt, or name the format", extension)
+	}
 	into := func(file *os.File) error {
-		to := &destination{out: file, format: cmp.Or(s.Format, format.OfFile(s.Output), format.Table)}
+		to := &destination{out: file, format: cmp.Or(named, format.Table)}
 		if to.terminal = isTerminal(file); to.terminal {
 			if to.format == format.Parquet {
 				return errors.New("a terminal cannot show Parquet; name an output file")
