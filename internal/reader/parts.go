@@ -55,7 +55,7 @@ func (s *Staged) Parts(splits []*clusterpb.Split) (parts []connector.Part) {
 func byFile(splits []*clusterpb.Split) (files [][]*clusterpb.Split) {
 	start := 0
 	for i := 1; i <= len(splits); i++ {
-		if i == len(splits) || splits[i].Path != splits[i-1].Path || splits[i].FirstRow <= splits[i-1].FirstRow {
+		if i == len(splits) || splits[i].Path != splits[i-1].Path || splits[i].Reading != splits[i-1].Reading || splits[i].FirstRow <= splits[i-1].FirstRow {
 			files, start = append(files, splits[start:i]), i
 		}
 	}
@@ -105,6 +105,8 @@ func (r *read) addLayout(file *clusterpb.Split, layout *clusterpb.Layout) bool {
 				continue
 			}
 			switch stored, wanted := layout.Columns[at[j]].Type, r.scan.Columns[j].Type; {
+			case r.declared && types[k] != "" && types[k] != stored:
+				return false
 			case types[k] == "" || types[k] == connector.NullType || stored == wanted:
 				types[k] = stored
 			case types[k] != stored && types[k] != wanted && stored != connector.NullType:
@@ -135,7 +137,9 @@ func (r *read) appendTo(parts []connector.Part) []connector.Part {
 		} else if r.types[k] != "" {
 			value = sqltext.Path(sourceAlias, column.Name)
 		}
-		if r.types[k] != column.Type {
+		if r.declared && r.types[k] != "" {
+			value = asDeclared(value, r.types[k], column.Type)
+		} else if r.types[k] != column.Type {
 			value = sqltext.Cast(value, column.Type)
 		}
 		part.Values = append(part.Values, value)

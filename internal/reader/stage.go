@@ -34,6 +34,8 @@ type view struct {
 	aliases string
 	// deleted is set for a file that has deletedRows.
 	deleted string
+	// declared says that the table's types were not made from those of its files, so a cast may not do.
+	declared bool
 }
 
 // InPlace reports whether a scan is read with nothing to fetch or to make first.
@@ -95,13 +97,13 @@ func peersOf(splits []*clusterpb.Split) (peers []*clusterpb.Peer) {
 
 func (s *Staged) viewOf(split *clusterpb.Split) view {
 	if s.inPlace(s.scan, split) {
-		return view{path: split.Path, call: readParquet, layout: s.scan.Layouts[split.Layout]}
+		return parquetView(split.Path, s.scan.Layouts[split.Layout])
 	}
 	return s.views[split.Identity()]
 }
 
 func (s *Staged) stage(ctx context.Context, w want, splits []*clusterpb.Split) (v view, err error) {
-	v = view{call: readParquet, layout: s.scan.Layouts[splits[0].Layout]}
+	v = parquetView("", s.scan.Layouts[splits[0].Layout])
 	switch v.layout.Format {
 	case clusterpb.Format_ICEBERG:
 		return s.stageByID(ctx, w, splits)
@@ -148,6 +150,10 @@ func (s *Staged) stageText(ctx context.Context, w want, layout *clusterpb.Layout
 	if err != nil {
 		return v, err
 	}
+	if how := reading.Options.Declared; how != nil {
+		path, err := s.fromDelimited(ctx, w, how)
+		return parquetView(path, layout), err
+	}
 	v.layout = layout
 	v.function, v.arguments = reading.Call()
 	if reading.Verbatim {
@@ -162,12 +168,8 @@ func (s *Staged) stageText(ctx context.Context, w want, layout *clusterpb.Layout
 			return parquet.Write(out, schema, func(add func(arrow.RecordBatch) error) error { return reading.Tidy(ctx, f, add) })
 		}
 	}
-	v.path, err = s.derive(ctx, w, connector.Digest(layout), func(original *hold, out io.Writer) error {
-		path, err := original.whole(ctx, w)
-		if err != nil {
-			return err
-		}
-		return s.parsing(ctx, func() error { return write(ctx, text.File{Name: w.Path, Local: path}, out) })
+	v.path, err = s.convert(ctx, w, connector.Digest(layout), func(path string, out io.Writer) error {
+		return write(ctx, text.File{Name: w.Path, Local: path}, out)
 	})
 	return v, err
 }

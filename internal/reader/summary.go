@@ -38,20 +38,18 @@ func (h *hold) summarize(ctx context.Context, w want, request *clusterpb.Summary
 		if err != nil {
 			return nil, err
 		}
-		info, err := os.Stat(path)
-		if err != nil {
-			return nil, err
-		}
-		converted := &clusterpb.File{Path: path, Version: storage.ImmutableVersion(""), Size: info.Size()}
-		summary, err := h.summarizeParquet(ctx, want{File: converted, settled: w.settled}, request.SplitBytes)
-		if err == nil {
-			summary.Layout = &clusterpb.Layout{Columns: summary.Layout.Columns, Format: clusterpb.Format_ARROW}
-		}
-		return summary, err
+		return h.summarizeCopy(ctx, path, request)
 	}
 	var options text.Options
 	if err := json.Unmarshal(request.Options, &options); err != nil {
 		return nil, err
+	}
+	if options.Declared != nil {
+		path, err := h.fromDelimited(ctx, w, options.Declared)
+		if err != nil {
+			return nil, err
+		}
+		return h.summarizeCopy(ctx, path, request)
 	}
 	path, err := h.whole(ctx, w)
 	if err != nil {
@@ -72,13 +70,32 @@ func (h *hold) summarize(ctx context.Context, w want, request *clusterpb.Summary
 	return format.OfText(survey, w.Size), nil
 }
 
+// summarizeCopy takes the path of what convert has made.
+func (h *hold) summarizeCopy(ctx context.Context, path string, request *clusterpb.SummaryRequest) (*format.Summary, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	converted := &clusterpb.File{Path: path, Version: storage.ImmutableVersion(""), Size: info.Size()}
+	summary, err := h.summarizeParquet(ctx, want{File: converted, settled: request.Settled}, request.SplitBytes)
+	if err == nil {
+		summary.Layout = &clusterpb.Layout{Columns: summary.Layout.Columns, Format: request.Format}
+	}
+	return summary, err
+}
+
 func (h *hold) fromArrow(ctx context.Context, w want) (string, error) {
-	return h.derive(ctx, w, "parquet", func(original *hold, out io.Writer) error {
+	return h.convert(ctx, w, "parquet", func(path string, out io.Writer) error { return parquet.FromArrow(ctx, path, out) })
+}
+
+// convert is derive for a copy that write makes of the whole of w, which is at path.
+func (h *hold) convert(ctx context.Context, w want, variant string, write func(path string, out io.Writer) error) (string, error) {
+	return h.derive(ctx, w, variant, func(original *hold, out io.Writer) error {
 		path, err := original.whole(ctx, w)
 		if err != nil {
 			return err
 		}
-		return h.parsing(ctx, func() error { return parquet.FromArrow(ctx, path, out) })
+		return h.parsing(ctx, func() error { return write(path, out) })
 	})
 }
 

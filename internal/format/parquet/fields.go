@@ -115,24 +115,36 @@ func (p *Projection) convert(value string, n *Node, f Field, depth int) string {
 		p.Err = fmt.Errorf("its column %q is not stored as a %s is", p.name(n), f.KernelType())
 		return value
 	case kind == List:
-		value = fmt.Sprintf("list_transform(%s, lambda %s: %s)", value, item, p.convert(item, n.children[0].children[0], f.Children[0], depth+1))
+		value = eachElement(value, item, p.convert(item, n.children[0].children[0], f.Children[0], depth+1))
 	case kind == Map:
 		pair := n.children[0].children
-		value = fmt.Sprintf("map_from_entries(list_transform(map_entries(%s), lambda %s: {'key': %s, 'value': %s}))", value, item,
-			p.convert(extract(item, 0), pair[0], f.Children[0], depth+1), p.convert(extract(item, 1), pair[1], f.Children[1], depth+1))
+		value = eachEntry(value, item, p.convert(extract(item, 0), pair[0], f.Children[0], depth+1), p.convert(extract(item, 1), pair[1], f.Children[1], depth+1))
 	default:
-		fields := make([]string, len(f.Children))
-		for k, child := range f.Children {
-			fields[k] = sqltext.String(child.Name) + ": "
-			if i := p.find(n.children, child); i < 0 {
-				fields[k] += p.missing(child)
-			} else {
-				fields[k] += p.convert(extract(value, i), n.children[i], child, depth+1)
+		value = structOf(value, f, func(child Field) string {
+			if i := p.find(n.children, child); i >= 0 {
+				return p.convert(extract(value, i), n.children[i], child, depth+1)
 			}
-		}
-		value = fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN {%s} END", value, strings.Join(fields, ", "))
+			return p.missing(child)
+		})
 	}
 	return value
+}
+
+func eachElement(list, item, element string) string {
+	return fmt.Sprintf("list_transform(%s, lambda %s: %s)", list, item, element)
+}
+
+func eachEntry(entries, item, key, value string) string {
+	return "map_from_entries(" + eachElement("map_entries("+entries+")", item, "{'key': "+key+", 'value': "+value+"}") + ")"
+}
+
+// structOf makes one of f's fields, unless original is NULL.
+func structOf(original string, f Field, valueOf func(Field) string) string {
+	fields := make([]string, len(f.Children))
+	for k, child := range f.Children {
+		fields[k] = sqltext.String(child.Name) + ": " + valueOf(child)
+	}
+	return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN {%s} END", original, strings.Join(fields, ", "))
 }
 
 func extract(value string, position int) string {

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 	"golang.org/x/text/encoding/htmlindex"
@@ -61,7 +62,11 @@ func (f File) open(ctx context.Context, encoding string) (_ *stream, err error) 
 		return nil, err
 	}
 	raw := bufio.NewReaderSize(s.source, 64<<10)
-	start, _ := raw.Peek(1)
+	start, err := raw.Peek(1)
+	if err != nil && !errors.Is(err, io.EOF) { // Peek has used it up
+		s.close()
+		return nil, err
+	}
 	var decoder transform.Transformer = transform.Nop
 	if named, err := htmlindex.Get(encoding); err == nil && named != unicode.UTF8 {
 		decoder = named.NewDecoder()
@@ -90,7 +95,13 @@ func (s *stream) decompress(ending string) error {
 		s.source, s.recoded = bzip2.NewReader(s.source), true
 	case ".lz4":
 		s.source, s.recoded = lz4.NewReader(s.source), true
-	case ".xz", ".zip", ".snappy", ".br", ".deflate", ".lzo":
+	case ".deflate":
+		reader, err := zlib.NewReader(s.source)
+		s.source, s.recoded = reader, true
+		return err
+	case ".snappy":
+		s.source, s.recoded = &hadoopSnappy{source: s.source}, true
+	case ".xz", ".zip", ".br", ".lzo", ".lzo_deflate":
 		return fmt.Errorf("%s is not supported; use .gz, .zst, .bz2 or .lz4", ending)
 	}
 	return nil

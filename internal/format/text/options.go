@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/roost-sql/roost/federation"
 )
 
 // Options settle what a table's files leave open. The zero value leaves all to the files.
@@ -40,6 +42,9 @@ type Options struct {
 	Names []string `yaml:"names" json:",omitempty"`
 	// PadRows fills a row that ends early with NULLs.
 	PadRows bool `yaml:"pad_rows" json:",omitempty"`
+
+	// Declared stands alone, and is for package delimited.
+	Declared *federation.Text `yaml:"-" json:",omitempty"`
 }
 
 var (
