@@ -24,6 +24,9 @@ type Connector struct {
 	// Open checks a catalog's config. It must not contact the source, which may be down. decode
 	// reads the config into a struct by its yaml tags, and refuses a key that has no field.
 	Open func(decode func(into any) error) (Catalog, error)
+	// Locations is for a connector whose tables have Files. It returns the local folders that
+	// those may be in, and the URLs of the buckets that need parameters.
+	Locations func(decode func(into any) error) ([]string, error)
 }
 
 // A Catalog is one source. Its methods are called concurrently, and must return soon after
@@ -84,6 +87,8 @@ type Table struct {
 	Rows int64
 	// Handle is the connector's own.
 	Handle json.RawMessage `json:",omitempty"`
+	// Files is set if the rows are in files that Roost can read.
+	Files *Files `json:"-"`
 }
 
 // A Column is one of a Table's.

@@ -53,6 +53,11 @@ func (l Lake) Roots() (map[string]*clusterpb.Root, error) {
 	for _, config := range l.Icebergs {
 		add(config.Warehouse, true)
 	}
+	for _, config := range l.Federated {
+		for _, location := range l.Connectors.Locations(config) {
+			add(location, true)
+		}
+	}
 	return roots, err
 }
 
@@ -141,7 +146,7 @@ func (c *Coordinator) openCatalogs(ctx context.Context, roots map[string]*cluste
 		err = cmp.Or(err, add(name, func() (connector.Catalog, error) { return icebergs.Catalog(name, config, configured[name]) }))
 	}
 	for name, config := range lake.Federated {
-		options := federated.Options{Connectors: lake.Connectors, Kernel: c.kernel, Configured: configured[name]}
+		options := federated.Options{Connectors: lake.Connectors, Kernel: c.kernel, Configured: configured[name], Files: sources}
 		err = cmp.Or(err, add(name, func() (connector.Catalog, error) { return federated.Open(name, config, options) }))
 	}
 	return err

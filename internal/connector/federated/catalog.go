@@ -10,6 +10,7 @@ import (
 	"github.com/roost-sql/roost/cache"
 	"github.com/roost-sql/roost/federation"
 	"github.com/roost-sql/roost/internal/connector"
+	"github.com/roost-sql/roost/internal/connector/files"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/kernel"
 )
@@ -19,6 +20,8 @@ type Options struct {
 	Connectors Connectors
 	Kernel     *kernel.Kernel
 	Configured []connector.Configured
+	// Files reads the tables that are described by theirs.
+	Files *files.Catalog
 }
 
 // A Catalog implements connector.Catalog.
@@ -116,6 +119,7 @@ func (*Table) Unseal() {}
 
 // Forget implements connector.Table.
 func (t *Table) Forget() {
+	t.inFiles(nil).Forget()
 	if keeper, ok := t.catalog.source.(federation.Forgetter); ok {
 		keeper.Forget(t.schema, t.name)
 	}

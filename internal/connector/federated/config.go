@@ -38,13 +38,17 @@ func (all Connectors) open(connectorType string, options []byte) (federation.Cat
 		slices.Sort(types)
 		return nil, fmt.Errorf("this program has no connector of type %q; it has %s", connectorType, strings.Join(types, ", "))
 	}
-	return all[i].Open(func(into any) error {
+	return all[i].Open(decoder(options))
+}
+
+func decoder(options []byte) func(into any) error {
+	return func(into any) error {
 		var document yaml.Node
 		if err := yaml.Unmarshal(options, &document); err != nil {
 			return err
 		}
 		return strictyaml.Decode(document.Content[0], into)
-	})
+	}
 }
 
 // blame names the catalog in an error of its connector. That must never pass for the failure of a worker.

@@ -20,7 +20,7 @@ import (
 // These stand in for the estimates that a source does not give. Thinking a table large costs less than thinking it small.
 const unknownRows, unknownWidth = 1_000_000, 8
 
-// Snapshot implements connector.Table. Each has an id of its own, since nothing tells whether the rows have changed.
+// Snapshot implements connector.Table. Unless the table has Files, each has an id of its own, since nothing tells whether the rows have changed.
 func (t *Table) Snapshot(ctx context.Context, at connector.Moment) (*connector.Snapshot, error) {
 	if at != (connector.Moment{}) {
 		return nil, fault.User.Errorf("only Iceberg tables have a history for AT to read")
@@ -31,6 +31,8 @@ func (t *Table) Snapshot(ctx context.Context, at connector.Moment) (*connector.S
 	}
 	if err != nil {
 		return nil, err
+	} else if described.Files != nil {
+		return t.inFiles(described).Snapshot(ctx, at)
 	}
 	splits, err := t.catalog.source.Splits(ctx, described)
 	if err != nil {

@@ -140,6 +140,9 @@ func (t *table) icebergVersions(ctx context.Context, path string, listed tree) (
 }
 
 func (t *table) classify(ctx context.Context, folder string, e entry) (_ clusterpb.Format, isData bool, err error) {
+	if t.folder != nil {
+		return t.folder.format, true, nil
+	}
 	said, isSaid := connector.Formats[t.options.Format]
 	format, known := formatOf(e.name)
 	switch {

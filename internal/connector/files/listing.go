@@ -27,9 +27,14 @@ type file struct {
 	*clusterpb.File
 	settled bool
 	format  clusterpb.Format
+	// folder is set in a declared table.
+	folder *declaredFolder
 }
 
 func (t *table) list(ctx context.Context) (files []file, err error) {
+	if t.declared != nil {
+		return t.listDeclared(ctx)
+	}
 	remote := storage.Remote(t.path)
 	if t.given != "" {
 		err = t.checkRoot(t.given)
@@ -149,12 +154,12 @@ func (t *table) descend(ctx context.Context, path string, names []string, listed
 	switch {
 	case err != nil:
 		return nil, err
+	case folder.owner != "" && (folder.owner != icebergOwner || t.declared != nil):
+		return nil, unsupportedOwner(path, folder.owner)
 	case folder.owner == icebergOwner && len(names) == 0:
 		return t.asIceberg(ctx, listed)
 	case folder.owner == icebergOwner:
 		return nil, fault.User.Errorf("%s is a table in Iceberg format, and cannot be a part of another; give the folder that holds it as a source", path)
-	case folder.owner != "":
-		return nil, fault.User.Errorf("%s is in %s format, which is not supported; reading it as plain Parquet would give wrong rows", path, folder.owner)
 	case len(names) > maxFolderDepth:
 		return nil, fault.External.Errorf("%s is more than %d folders deep; is there a loop of symbolic links?", path, maxFolderDepth)
 	}
@@ -189,9 +194,13 @@ func (t *table) descend(ctx context.Context, path string, names []string, listed
 	return append(files, slices.Concat(found...)...), nil
 }
 
+func unsupportedOwner(path, owner string) error {
+	return fault.User.Errorf("%s is in %s format, which is not supported; reading it as plain Parquet would give wrong rows", path, owner)
+}
+
 func appendFile(files []file, path string, e entry) ([]file, error) {
 	if e.object != nil {
-		return append(files, file{e.object, true, e.format}), nil
+		return append(files, file{File: e.object, settled: true, format: e.format}), nil
 	}
 	if !utf8.ValidString(path) {
 		return nil, fault.External.Errorf("the name of %q is not valid UTF-8", path)
@@ -200,5 +209,5 @@ func appendFile(files []file, path string, e entry) ([]file, error) {
 	if err != nil {
 		return nil, storage.Unreadable(err)
 	}
-	return append(files, file{&clusterpb.File{Path: path, Version: info.Version, Size: info.Size}, info.Settled, e.format}), nil
+	return append(files, file{File: &clusterpb.File{Path: path, Version: info.Version, Size: info.Size}, settled: info.Settled, format: e.format}), nil
 }

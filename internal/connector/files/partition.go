@@ -129,6 +129,28 @@ func (p partitioning) rangeOf(file int, column string) predicate.Range {
 	if !present {
 		return predicate.Range{AllNull: true}
 	}
-	key, _ := p.keys[column](value)
-	return predicate.Exactly(key)
+	if key, ok := p.keys[column](value); ok && (key != "" || value == "") {
+		return predicate.Exactly(key)
+	}
+	return predicate.Range{}
+}
+
+// keyOfDeclared is like those of partitionTypes. Its key is empty for a value that is left to the kernel's cast.
+func keyOfDeclared(kernelType string) func(string) (predicate.Key, bool) {
+	for _, known := range partitionTypes {
+		if known.name == kernelType && kernelType != "BIGINT" {
+			return known.key
+		}
+	}
+	return func(text string) (predicate.Key, bool) {
+		switch kernelType {
+		case "TINYINT", "SMALLINT", "INTEGER", "BIGINT":
+			n, err := strconv.ParseInt(text, 10, 64)
+			return predicate.Int(n), err == nil
+		case "BOOLEAN":
+			n, ok := map[string]int64{"false": 0, "true": 1}[strings.ToLower(text)]
+			return predicate.Int(n), ok
+		}
+		return "", text != ""
+	}
 }

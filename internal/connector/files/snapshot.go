@@ -13,6 +13,7 @@ import (
 	"github.com/roost-sql/roost/internal/connector"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/format"
+	"github.com/roost-sql/roost/internal/format/parquet"
 	"github.com/roost-sql/roost/internal/format/text"
 	"github.com/roost-sql/roost/internal/predicate"
 	"github.com/roost-sql/roost/internal/sqltext"
@@ -37,6 +38,7 @@ func (t *table) snapshot(ctx context.Context, at connector.Moment) (*connector.S
 	switch {
 	case err != nil:
 		return nil, err
+	case t.declared != nil:
 	case len(files) == 0:
 		return nil, fault.NotFound.Errorf("%s holds no data files", t.path)
 	case files[0].format == clusterpb.Format_ICEBERG:
@@ -44,11 +46,17 @@ func (t *table) snapshot(ctx context.Context, at connector.Moment) (*connector.S
 	case at != connector.Moment{}:
 		return nil, fault.User.Errorf("only Iceberg tables have a history for AT to read")
 	}
-	slices.SortFunc(files, func(a, b file) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortStableFunc(files, func(a, b file) int { return strings.Compare(a.Path, b.Path) })
 	digest, settled := sha256.New(), true
 	digest.Write([]byte(t.location))
+	if d := t.declared; d != nil {
+		fmt.Fprintf(digest, "%#v %d", d.Columns, d.Files.Keys)
+	}
 	for _, f := range files {
-		if f.format != files[0].format {
+		if f.folder != nil {
+			digest.Write(f.folder.values)
+			digest.Write(f.folder.textOptions)
+		} else if f.format != files[0].format {
 			return nil, fault.External.Errorf("%s is %v and %s is %v, and a table has one format; set the option format to read only one kind, or begin the others' names with _%s",
 				files[0].Path, files[0].format, f.Path, f.format, t.whereOptionsGo())
 		}
@@ -118,17 +126,32 @@ func (t *table) unite(ctx context.Context, layouts []*clusterpb.Layout) ([]*clus
 	return columns, nil
 }
 
-func (t *table) assemble(ctx context.Context, files []file, summaries []*format.Summary) (*connector.Snapshot, error) {
+// An arrangement is a table's columns, and where each file has them.
+type arrangement struct {
+	columns    []*clusterpb.Column
+	partitions partitioning
+	layouts    connector.Layouts
+	// layoutOf is by file.
+	layoutOf []int32
+}
+
+func (a *arrangement) add(layout *clusterpb.Layout) {
+	a.layoutOf = append(a.layoutOf, a.layouts.Add(layout))
+}
+
+func (t *table) arrange(ctx context.Context, files []file, summaries []*format.Summary) (*arrangement, error) {
+	if t.declared != nil {
+		return t.arrangeDeclared(files, summaries), nil
+	}
 	columns, ofFiles, err := t.unify(files, summaries)
 	if err != nil {
 		return nil, err
 	}
-	var numbered connector.Layouts
-	layoutOf := make([]int32, len(files))
-	for i, layout := range ofFiles {
-		layoutOf[i] = numbered.Add(layout)
+	a := &arrangement{}
+	for _, layout := range ofFiles {
+		a.add(layout)
 	}
-	layouts := numbered.Distinct
+	layouts := a.layouts.Distinct
 	if columns == nil {
 		if columns, err = t.unite(ctx, layouts); err != nil {
 			return nil, err
@@ -144,6 +167,16 @@ func (t *table) assemble(ctx context.Context, files []file, summaries []*format.
 			columns[i] = column
 		}
 	}
+	a.columns, a.partitions = columns, partitions
+	return a, nil
+}
+
+func (t *table) assemble(ctx context.Context, files []file, summaries []*format.Summary) (*connector.Snapshot, error) {
+	a, err := t.arrange(ctx, files, summaries)
+	if err != nil {
+		return nil, err
+	}
+	columns, partitions, layouts, layoutOf, isDeclared := a.columns, a.partitions, a.layouts.Distinct, a.layoutOf, t.declared != nil
 	stored, readings := make([][]int, len(layouts)), make([]string, len(layouts))
 	for i, layout := range layouts {
 		if stored[i] = connector.StoredAt(columns, layout); layout.Reading != nil {
@@ -153,14 +186,17 @@ func (t *table) assemble(ctx context.Context, files []file, summaries []*format.
 
 	snapshot := &connector.Snapshot{Scan: &clusterpb.Scan{Location: t.location, Columns: columns, Layouts: layouts, Quota: t.options.Quota}}
 	for i, f := range files {
-		summary, layout, at := summaries[i], ofFiles[i], stored[layoutOf[i]]
+		summary, layout, at, reading := summaries[i], layouts[layoutOf[i]], stored[layoutOf[i]], readings[layoutOf[i]]
+		if isDeclared { // its path does not say what partition it is in
+			reading += fmt.Sprintf("%q", partitions.values[i])
+		}
 		for j, column := range columns {
 			switch {
 			case at[j] < 0:
 			case !column.Partition:
 				column.Bytes += summary.ColumnBytes[at[j]]
-				column.MixedZones = column.MixedZones || mixesZones(layout.Columns[at[j]].Type, column.Type)
-			case !partitions.names(i, column.Name):
+				column.MixedZones = column.MixedZones || !isDeclared && mixesZones(layout.Columns[at[j]].Type, column.Type)
+			case !isDeclared && !partitions.names(i, column.Name):
 				return nil, fault.External.Errorf("%s has a column %s, but is outside the %[2]s=... folders that give the other files theirs; move it into one", f.Path, column.Name)
 			}
 		}
@@ -168,17 +204,19 @@ func (t *table) assemble(ctx context.Context, files []file, summaries []*format.
 			ranges := make([]predicate.Range, len(columns))
 			for j, column := range columns {
 				switch {
+				case isDeclared && (t.declared.NoPruning || column.Problem != ""):
 				case column.Partition:
 					ranges[j] = partitions.rangeOf(i, column.Name)
 				case at[j] < 0:
 					ranges[j].AllNull = true
-				case layout.Columns[at[j]].Type == column.Type && r.Ranges != nil:
+				case r.Ranges == nil:
+				case layout.Columns[at[j]].Type == column.Type, isDeclared && parquet.KeepsRange(layout.Columns[at[j]].Type, column.Type):
 					ranges[j] = r.Ranges[at[j]]
 				}
 			}
 			snapshot.Ranges = append(snapshot.Ranges, ranges)
 			snapshot.Scan.Splits = append(snapshot.Scan.Splits, &clusterpb.Split{
-				Path: f.Path, Version: f.Version, Settled: f.settled, FileBytes: f.Size, Reading: readings[layoutOf[i]],
+				Path: f.Path, Version: f.Version, Settled: f.settled, FileBytes: f.Size, Reading: reading,
 				FirstRow: r.FirstRow, Rows: r.Rows, FileRows: summary.Rows, Bytes: r.Bytes,
 				Layout: layoutOf[i], Partition: partitions.values[i], Indivisible: summary.Indivisible,
 			})

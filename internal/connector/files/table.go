@@ -36,6 +36,9 @@ type table struct {
 	external bool
 	// textOptions is options.Text as JSON.
 	textOptions []byte
+	// declared is set for another catalog's table, which has no path. While that is listed, a copy stands for each folder.
+	declared *Declaration
+	folder   *declaredFolder
 }
 
 type tableKey struct{ schema, name, location string }
@@ -111,7 +114,7 @@ func (t *table) whereOptionsGo() string {
 	return fmt.Sprintf(" (in the --config file: tables: {%q: {OPTION: VALUE}})", name)
 }
 
-type summaryKey struct{ table, path, version string }
+type summaryKey struct{ table, path, version, options string }
 
 // summaryFormat changes when summaries on disk must be made again.
 const summaryFormat = 1
@@ -119,11 +122,11 @@ const summaryFormat = 1
 func (t *table) summarize(ctx context.Context, files []file) ([]*format.Summary, error) {
 	summaries := make([]*format.Summary, len(files))
 	group, groupCtx := errgroup.WithContext(ctx)
-	if group.SetLimit(storage.MaxRequests); files[0].cheap() {
+	if group.SetLimit(storage.MaxRequests); len(files) > 0 && files[0].cheap() {
 		group.SetLimit(2 * runtime.GOMAXPROCS(0))
 	}
 	for i, f := range files {
-		key := summaryKey{t.location, f.Path, f.Version}
+		key := summaryKey{t.location, f.Path, f.Version, string(t.optionsFor(f))}
 		if known, ok := t.summaries.Get(key); ok {
 			summaries[i] = known.value
 			continue
@@ -142,6 +145,13 @@ func (t *table) summarize(ctx context.Context, files []file) ([]*format.Summary,
 	return summaries, t.withAdvice(err)
 }
 
+func (t *table) optionsFor(f file) []byte {
+	if f.folder != nil {
+		return f.folder.textOptions
+	}
+	return t.textOptions
+}
+
 func (t *table) withAdvice(err error) error {
 	if err != nil && strings.Contains(err.Error(), " the option ") {
 		return fmt.Errorf("%w%s", err, t.whereOptionsGo())
@@ -155,12 +165,15 @@ func (f file) cheap() bool { return f.format == clusterpb.Format_PARQUET && !sto
 func (t *table) summary(ctx context.Context, f file) (*format.Summary, error) {
 	request := &clusterpb.SummaryRequest{
 		Table: t.location, Quota: t.options.Quota, File: f.File, Settled: f.settled,
-		Format: f.format, Options: t.textOptions, SplitBytes: t.SplitBytes,
+		Format: f.format, Options: t.optionsFor(f), SplitBytes: t.SplitBytes,
 	}
 	if f.cheap() {
 		return t.Reader.Summarize(ctx, request, false)
 	}
 	key := fmt.Sprintf("%d %s %s %d %q %q %q", summaryFormat, release.Version, kernel.Version(), t.SplitBytes, t.location, f.Path, f.Version)
+	if f.folder != nil {
+		key += fmt.Sprintf(" %x", sha256.Sum256(f.folder.textOptions))
+	}
 	if !f.settled {
 		key += rand.Text()
 	}
