@@ -17,6 +17,7 @@ import (
 	"github.com/roost-sql/roost/clients/shell/format"
 	"github.com/roost-sql/roost/federation"
 	"github.com/roost-sql/roost/federation/aerospike"
+	"github.com/roost-sql/roost/federation/hive"
 	"github.com/roost-sql/roost/federation/postgres"
 	"github.com/roost-sql/roost/federation/trino"
 	"github.com/roost-sql/roost/internal/node"
@@ -25,7 +26,7 @@ import (
 
 // Main runs the command that os.Args name, with these connectors besides Roost's own. It exits if that fails.
 func Main(connectors ...federation.Connector) {
-	connectors = append(slices.Clip(connectors), aerospike.Connector, postgres.Connector, trino.Connector)
+	connectors = append(slices.Clip(connectors), aerospike.Connector, hive.Connector, postgres.Connector, trino.Connector)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal then ends the process at once
 	// A write past the limit on file sizes is then an error on the kernel's threads too, and not the process's end.
