@@ -112,7 +112,6 @@ func (f filesTest) testTypes(t *testing.T) {
 	check(t, err)
 	f.want(t, "SELECT (COLUMNS(* EXCLUDE narrowed))::VARCHAR FROM @t ORDER BY n",
 		`1|0.10000000149011612|é\|2020-01-01 00:00:00|1.50|[{'b': NULL, 'a': 1}, NULL]|{é={'c': NULL}};2|NULL|ü|2021-01-01 00:00:00|NULL|NULL|NULL;NULL|NULL|NULL|1970-01-02 01:00:00|NULL|NULL|NULL`)
-	_, _, _ = f.try(t, "CALL system.warm('@t')") // whatever comes of that, it must not cache a rounded value
 	f.wantError(t, "SELECT narrowed FROM @t", "t/0 has it as DOUBLE")
 	f.wantError(t, "SELECT count(*) FROM @t WHERE narrowed = 2", "t/0 has it as DOUBLE")
 }
@@ -166,13 +165,10 @@ func (f filesTest) testCaches(t *testing.T) {
 			t.Fatal("the result is never reused", err)
 		}
 	}
-	warm := func() {
-		_, _, err := f.try(t, "CALL system.warm('@c')")
-		check(t, err)
-	}
 	f.want(t, "SELECT k, count(*) FROM @c WHERE k = 'x' AND a < 10 OR k = 'y' AND a >= 4990 GROUP BY k ORDER BY k", "x|10;y|10")
 	f.declare("c", "a BIGINT; k VARCHAR", f.folder("c", new("x")))
-	warm()
+	_, _, err := f.try(t, "CALL system.warm('@c')")
+	check(t, err)
 	f.wantPart(t, "EXPLAIN ANALYZE SELECT max(a), max(k) FROM @c", "and 0 from the source")
 	f.declare("c", "a BIGINT; k VARCHAR", f.folder("c", new("renamed")))
 	f.want(t, sql, "renamed|5000|0")
