@@ -17,7 +17,7 @@ type Files struct {
 	Folders []Folder
 }
 
-// A Folder's rows are in all the files below it, but for names that begin with _ or a dot. It may be missing.
+// A Folder has its rows in all the files below it, but for names that begin with _ or a dot. It may be missing.
 type Folder struct {
 	// Location is in a bucket, or in a local folder that the connector's Locations has.
 	Location string

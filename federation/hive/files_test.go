@@ -122,7 +122,9 @@ func withInt96(t *testing.T, julianDay uint32, since time.Duration) string {
 	check(t, err)
 	var out bytes.Buffer
 	writer := file.NewParquetWriter(&out, root)
-	column, err := writer.AppendRowGroup().NextColumn()
+	group, err := writer.AppendRowGroupChecked()
+	check(t, err)
+	column, err := group.NextColumn()
 	check(t, err)
 	_, err = column.(*file.Int96ColumnChunkWriter).WriteBatch([]parquet.Int96{parquet.NewInt96([3]uint32{uint32(since), uint32(since >> 32), julianDay})}, nil, nil)
 	check(t, err)

@@ -104,7 +104,7 @@ type properties struct {
 func (p *properties) simple(text *federation.Text) {
 	s := []byte(nestingSeparators)
 	s[0] = p.code("field.delim", p.code("serialization.format", s[0]))
-	s[1] = p.code("collection.delim", p.code("colelction.delim", s[1])) //nolint:misspell // as Hive wrote it until version 3
+	s[1] = p.code("collection.delim", p.code("colelction.delim", s[1])) // as Hive wrote it until version 3
 	s[2] = p.code("mapkey.delim", s[2])
 	text.Separators, text.Null = s, `\N`
 	if null, set := p.values["serialization.null.format"]; set {

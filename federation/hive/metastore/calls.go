@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// A Table, like the types that it is made of, has only the fields in use. Their ids are those of hive_metastore.thrift.
+// A Table has only the fields in use, as do the types that it is made of. Their ids are those of hive_metastore.thrift.
 type Table struct {
 	Name       string            `thrift:"1"`
 	Database   string            `thrift:"2"`
