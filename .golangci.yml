@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [corpus, drivers, duckdb_arrow]
+  build-tags: [corpus, drivers, duckdb_arrow, heavy]
 
 linters:
   default: standard

@@ -4,6 +4,7 @@ GOLANGCI_LINT_VERSION := 2.12.2
 JDBC_VERSION ?= 18.3.0
 SEAWEEDFS_VERSION := 4.18
 POSTGRES_VERSION := 18.6
+TRINO_VERSION := 434
 
 LINT := bin/lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 VENV := bin/venv/installed
@@ -11,9 +12,11 @@ PYTHON := bin/venv/bin/python
 JDBC := bin/jars/flight-sql-jdbc-driver-$(JDBC_VERSION).jar
 WEED := bin/conda/bin/weed
 POSTGRES := bin/postgres/bin/postgres
-INSTALL := micromamba create --yes --quiet --channel conda-forge --prefix
+TRINO := bin/trino/bin/trino-server
+HIVE := bin/hive/installed
+INSTALL := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
 
-.PHONY: build test check tools lint drivers corpus bench proto
+.PHONY: build test check check-all heavy tools lint drivers corpus bench proto
 
 build:
 	go build -o bin/roost ./cmd/roost
@@ -25,6 +28,12 @@ test:
 
 # Also needs Python 3.10+, a JDK 17+, Maven and micromamba.
 check: lint test drivers
+
+check-all: check heavy
+
+# Each of these servers is a JVM of 1 GB or more.
+heavy: $(TRINO) $(HIVE) $(WEED)
+	go test -count=1 -timeout 30m -p 1 -tags heavy -run TestHeavy ./...
 
 tools: $(LINT) $(VENV) $(JDBC) $(WEED) $(POSTGRES)
 
@@ -43,7 +52,7 @@ corpus: $(VENV)
 	ROOST_CORPUS="$$(cd "$(ROOST_CORPUS)" && pwd)" go test -count=1 -tags drivers,corpus -run Corpus ./integration
 
 # For example: make bench ARGS="-only warm -scale 1"
-bench: build $(VENV) $(JDBC) $(WEED) $(POSTGRES)
+bench: build $(VENV) $(JDBC) $(WEED) $(POSTGRES) $(TRINO) $(HIVE)
 	go run -tags duckdb_arrow ./bench $(ARGS)
 
 # Needs protoc. The generated files are committed.
@@ -72,3 +81,10 @@ $(WEED):
 
 $(POSTGRES):
 	$(INSTALL) "$(CURDIR)/bin/postgres" postgresql=$(POSTGRES_VERSION)
+
+$(TRINO):
+	$(INSTALL) "$(CURDIR)/bin/trino" trino-server=$(TRINO_VERSION)
+
+$(HIVE): internal/localhive/pom.xml
+	mvn --quiet --batch-mode --file $< dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$(CURDIR)/bin/hive"
+	touch $@

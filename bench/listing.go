@@ -36,10 +36,19 @@ func (b *bench) manyTables(ctx context.Context, count int) (string, error) {
 			err = k.Exec(ctx, fmt.Sprintf("COPY (SELECT 1 AS id_%d, 'a' AS name, 1.5 AS price, DATE '2020-01-01' AS day, true AS flag) TO %s", i, sqltext.String(path)))
 		}
 	}
-	for version := (fileversion.Info{}); err == nil && !version.Settled; time.Sleep(100 * time.Millisecond) {
-		version, err = fileversion.Stat(path)
+	if err != nil {
+		return "", err
 	}
-	return dir, err
+	return dir, awaitSettled(path)
+}
+
+// awaitSettled waits until a file is old enough to be cached.
+func awaitSettled(path string) error {
+	for ; ; time.Sleep(100 * time.Millisecond) {
+		if version, err := fileversion.Stat(path); err != nil || version.Settled {
+			return err
+		}
+	}
 }
 
 // objects returns how many tables ADBC's GetObjects has.

@@ -58,6 +58,10 @@ var sections = []struct {
 	{"latency", (*bench).latency},
 	{"drivers", (*bench).drivers},
 	{"listing", (*bench).listing},
+	{"postgres", federate("PostgreSQL", startPostgres)},
+	{"aerospike", federate("Aerospike", startAerospike)},
+	{"trino", federate("Trino", startTrino)},
+	{"hive", federate("Hive", startHive)},
 }
 
 func main() {
@@ -66,7 +70,11 @@ func main() {
 	flag.StringVar(&b.workDir, "dir", "bin/bench", "folder for the data, which is kept, and for caches")
 	scale := flag.Float64("scale", 3, "TPC-H scale factor")
 	flag.IntVar(&b.rounds, "rounds", 3, "repetitions; figures are medians")
-	only := flag.String("only", "", "comma-separated sections to run: cold, warm, tpcds, scale, substrait, repeat, append, miss, views, ingest, bucket, csv, spill, planning, transfer, latency, drivers, listing")
+	var names []string
+	for _, section := range sections {
+		names = append(names, section.name)
+	}
+	only := flag.String("only", "", "comma-separated sections to run: "+strings.Join(names, ", "))
 	stock := flag.String("stock", "", "serve this lake as the stock server (used by the benchmark itself)")
 	flag.Parse()
 

@@ -12,7 +12,6 @@ import (
 
 	adbcflightsql "github.com/apache/arrow-adbc/go/adbc/driver/flightsql"
 
-	"github.com/roost-sql/roost/internal/fileversion"
 	"github.com/roost-sql/roost/internal/sqltext"
 )
 
@@ -121,10 +120,10 @@ func (b *bench) linkLake() (string, error) {
 func (b *bench) appendPercent(ctx context.Context, duckdb engine, n int) error {
 	path := filepath.Join(b.lake, "lineitem", fmt.Sprintf("new_%02d.parquet", n))
 	err := duckdb.query(ctx, fmt.Sprintf("COPY (FROM lineitem WHERE 100 * l_orderkey // (SELECT max(o_orderkey) FROM orders) = %d) TO %s", n, sqltext.String(path)), ignore)
-	for info := (fileversion.Info{}); err == nil && !info.Settled; time.Sleep(50 * time.Millisecond) {
-		info, err = fileversion.Stat(path)
+	if err != nil {
+		return err
 	}
-	return err
+	return awaitSettled(path)
 }
 
 // miss compares queries that find nothing to reuse with the same queries under no-cache.
