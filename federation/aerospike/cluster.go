@@ -167,5 +167,6 @@ func (c *cluster) close() {
 func (c *cluster) batchPolicy() *as.BatchPolicy {
 	policy := as.NewBatchPolicy()
 	policy.TotalTimeout, policy.SocketTimeout, policy.ConcurrentNodes = 0, c.config.RecordTimeout, 0
+	policy.ReplicaPolicy = as.MASTER // or each wait for a new connection would use up an attempt, on a replica
 	return policy
 }

@@ -65,7 +65,7 @@ func (c *catalog) sampleOf(ctx context.Context, table tableName, set string, sta
 		return kept.(*sample), nil
 	}
 	s := &sample{bins: map[string]*observed{}, taken: time.Now(), state: state}
-	err := c.cluster.scan(ctx, selection{namespace: table.schema, set: set, allBins: true}, split{0, 1}, func(record *as.Record) (more bool, _ error) {
+	err := c.cluster.scan(ctx, selection{namespace: table.schema, set: set, allBins: true, leavesPacked: true}, split{0, 1}, func(record *as.Record) (more bool, _ error) {
 		if key := keyOf(record); key != nil {
 			s.key.add(key)
 		}

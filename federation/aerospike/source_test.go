@@ -81,7 +81,7 @@ func onlyID(i int) as.BinMap { return as.BinMap{"id": i} }
 
 func (s *source) write(set string, sendKey bool, all records) error {
 	policy, batch := as.NewBatchWritePolicy(), as.NewWriteBatchPolicy()
-	policy.SendKey, batch.TotalTimeout = sendKey, 0
+	policy.SendKey, batch.TotalTimeout, batch.ReplicaPolicy = sendKey, 0, as.MASTER
 	for keys := range slices.Chunk(slices.Collect(maps.Keys(all)), keysPerBatch) {
 		var writes []as.BatchRecordIfc
 		for _, value := range keys {

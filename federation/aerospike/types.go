@@ -94,7 +94,7 @@ func keyOf(record *as.Record) any {
 	}
 }
 
-// sizeOf is an estimate, in bytes.
+// sizeOf is an estimate in bytes, of a value that a scan has left packed.
 func sizeOf(value any) int {
 	size := 8
 	switch v := value.(type) {
@@ -104,9 +104,10 @@ func sizeOf(value any) int {
 		size += len(v)
 	case as.HLLValue:
 		size += len(v)
-	case []any, map[any]any, []as.MapPair, as.GeoJSONValue:
-		text, _ := appendJSON(nil, v)
-		size += len(text)
+	case as.GeoJSONValue:
+		size += len(v)
+	case *as.RawBlobValue:
+		size += len(v.Data)
 	}
 	return size
 }
