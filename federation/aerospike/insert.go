@@ -82,7 +82,8 @@ func (in *insertion) record(batch arrow.RecordBatch, row int) (as.BatchRecordIfc
 		value, err := valueAt(batch.Column(i), row, stored.Kind)
 		if err != nil {
 			return nil, fmt.Errorf("the column %q: %w", in.table.Columns[j].Name, err)
-		} else if stored.IsKey {
+		}
+		if stored.IsKey {
 			key = value
 		} else {
 			puts = append(puts, as.PutOp(as.NewBin(string(stored.Bin), value)))
