@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"syscall"
 
@@ -31,6 +32,9 @@ func Main(connectors ...federation.Connector) {
 	context.AfterFunc(ctx, stop) // a second signal then ends the process at once
 	// A write past the limit on file sizes is then an error on the kernel's threads too, and not the process's end.
 	signal.Ignore(syscall.SIGXFSZ)
+	// The kernel holds the data, so Go's heap is small, and would be collected after every few batches.
+	// This is never touched, and takes no memory itself.
+	defer runtime.KeepAlive(make([]byte, 64<<20))
 
 	root := &cobra.Command{
 		Use:           "roost",
