@@ -47,7 +47,7 @@ func subquery(text string) (string, error) {
 		}
 		if depth < 0 {
 			break
-		} else if rest := words[i+1:]; word == "TABLE" && len(rest) > 2 && rest[0] == "(" && !isHarmless(rest[1], rest[2]) {
+		} else if rest := words[i+1:]; word == "TABLE" && len(rest) > 2 && rest[0] == "(" && !isHarmless(rest[1:]) {
 			return "", errors.New("query takes no table function but sequence and exclude_columns, since another might change something")
 		}
 	}
@@ -57,6 +57,9 @@ func subquery(text string) (string, error) {
 	return "(" + text[:end] + ")", nil
 }
 
-func isHarmless(name, next string) bool {
-	return slices.Contains(harmlessFunctions, name) && next == "("
+// isHarmless takes what follows "TABLE (". That may also be a function's argument: a query, or a name with no "(" after it.
+func isHarmless(words []string) bool {
+	bracket := slices.IndexFunc(words, func(word string) bool { return word == "(" || word == ")" })
+	isCall := bracket >= 0 && words[bracket] == "(" && !slices.Contains(queryOpenings, words[0])
+	return !isCall || bracket == 1 && slices.Contains(harmlessFunctions, words[0])
 }

@@ -86,10 +86,17 @@ func TestSubquery(t *testing.T) {
 			t.Errorf("%s gave %s, %v", text, got, err)
 		}
 	}
+	for _, input := range []string{"orders", `tpch."a(b".orders`, "SELECT count(*) FROM orders", "VALUES (1)", "(SELECT 1)"} {
+		text := "SELECT * FROM TABLE(exclude_columns(input => TABLE(" + input + "), columns => DESCRIPTOR(clerk)))"
+		if got, err := subquery(text); got != "("+text+")" {
+			t.Errorf("%s gave %s, %v", text, got, err)
+		}
+	}
 	for _, text := range []string{
 		"", ";", "-- SELECT", "DELETE FROM t", "SELECT 1; SELECT 2", "SELECT 1) a, (SELECT 2", "SELECT (1", "SELECT 'a", "SELECT 1 /*",
 		"SELECT * FROM table /**/ (pg.system.query('x'))", "SELECT * FROM TABLE(sequence.system.procedure('x'))", "SELECT * FROM -- \rTABLE(\"query\"('x'))",
-		"SELECT * FROM TABLE(exclude_columns(TABLE(system.query('x')), DESCRIPTOR(a)))",
+		"SELECT * FROM TABLE(exclude_columns(TABLE(system.query('x')), DESCRIPTOR(a)))", `SELECT * FROM TABLE("a""b".system.query('x'))`,
+		"SELECT * FROM TABLE(exclude_columns(TABLE(SELECT * FROM TABLE(system.query('x'))), DESCRIPTOR(a)))",
 	} {
 		if got, err := subquery(text); err == nil {
 			t.Errorf("%q was taken as %s", text, got)
