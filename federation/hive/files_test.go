@@ -22,6 +22,8 @@ import (
 	"github.com/klauspost/compress/snappy"
 
 	"github.com/roost-sql/roost/federation"
+	"github.com/roost-sql/roost/federation/hive/metastore"
+	"github.com/roost-sql/roost/internal/localhive"
 )
 
 // declared is a catalog that answers with folders, and needs no server.
@@ -78,7 +80,7 @@ func TestTablesThatAreFolders(t *testing.T) {
 	}, "{}")
 	for name, test := range map[string]func(*testing.T){
 		"partitions": f.testPartitions, "types": f.testTypes, "pruning": f.testPruning, "caches": f.testCaches,
-		"text": f.testText, "compression": f.testCompression, "refusals": f.testRefusals,
+		"text": f.testText, "properties": f.testProperties, "compression": f.testCompression, "refusals": f.testRefusals,
 	} {
 		t.Run(name, test)
 	}
@@ -204,6 +206,17 @@ func (f filesTest) testText(t *testing.T) {
 		f.declare(name, test.columns, federation.Folder{Location: f.at(name), Text: &test.text})
 		f.want(t, "SELECT COLUMNS(*)::VARCHAR FROM @"+name, test.want)
 	}
+}
+
+func (f filesTest) testProperties(t *testing.T) {
+	table := &metastore.Table{Storage: localhive.Text("", nil, metastore.SimpleSerDe,
+		map[string]string{"field.delim": ";", "skip.header.line.count": "1", "serialization.null.format": "NULL"})}
+	own := localhive.Text(f.at("overlaid"), nil, metastore.SimpleSerDe, map[string]string{"field.delim": ","})
+	folder, err := folderOf(table, metastore.Partition{Values: []string{"7"}, Storage: own}, columnsOf("id INTEGER; name VARCHAR"))
+	check(t, err)
+	f.put(t, "overlaid/0", "id,name\n1,NULL\n")
+	f.declare("overlaid", "id INTEGER; name VARCHAR; k INTEGER", folder)
+	f.want(t, "SELECT count(*), count(name), min(id) FROM @overlaid", "1|0|1")
 }
 
 func compressed[W io.WriteCloser](t *testing.T, newWriter func(io.Writer) W, content string) string {

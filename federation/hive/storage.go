@@ -70,8 +70,10 @@ const nestingSeparators = "\x01\x02\x03\x04\x05\x06\x07\x08\x0b\x0e\x0f\x10\x11\
 // textOf returns nil for Parquet.
 func textOf(table *metastore.Table, storage metastore.Storage, columns []federation.Column) (*federation.Text, error) {
 	p := properties{values: map[string]string{}}
+	// As in Hive, each outranks those before it.
+	maps.Copy(p.values, table.Storage.SerDe.Parameters)
 	maps.Copy(p.values, storage.SerDe.Parameters)
-	maps.Copy(p.values, table.Parameters) // as in Hive, these outrank the others
+	maps.Copy(p.values, table.Parameters)
 	for _, name := range unsupportedProperties {
 		if value := p.values[name]; value != "" && !strings.EqualFold(value, "false") {
 			return nil, fmt.Errorf("its property %s is not supported", name)
