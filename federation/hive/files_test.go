@@ -80,7 +80,7 @@ func TestTablesThatAreFolders(t *testing.T) {
 	}, "{}")
 	for name, test := range map[string]func(*testing.T){
 		"partitions": f.testPartitions, "types": f.testTypes, "pruning": f.testPruning, "caches": f.testCaches,
-		"text": f.testText, "properties": f.testProperties, "compression": f.testCompression, "refusals": f.testRefusals,
+		"text": f.testText, "properties": f.testProperties, "lossless CSV": f.testLosslessCSV, "compression": f.testCompression, "refusals": f.testRefusals,
 	} {
 		t.Run(name, test)
 	}
@@ -217,6 +217,25 @@ func (f filesTest) testProperties(t *testing.T) {
 	f.put(t, "overlaid/0", "id,name\n1,NULL\n")
 	f.declare("overlaid", "id INTEGER; name VARCHAR; k INTEGER", folder)
 	f.want(t, "SELECT count(*), count(name), min(id) FROM @overlaid", "1|0|1")
+}
+
+func (f filesTest) testLosslessCSV(t *testing.T) {
+	declare := func(name, columns, content string) {
+		f.put(t, name+"/0", content)
+		f.declare(name, columns, federation.Folder{Location: f.at(name), Text: &federation.Text{Columns: columnsOf(columns), Separators: []byte(","), Quote: '"'}})
+	}
+	declare("whole", "a INTEGER; b DECIMAL(4,2); c VARCHAR(3); d CHAR(2); e DATE; f TIMESTAMP; g FLOAT",
+		"19.00,1.500,ééé,ab   ,2020-01-02 00:00:00,2020-01-02 03:04:05.123456000,0.1\n-20,100e-4,a ,a,2020-1-2,2020-01-02 03:04:05,-Infinity\n0,0e-9,,,,,0e5\n")
+	f.want(t, "SELECT COLUMNS(*)::VARCHAR FROM @whole",
+		"19|1.50|ééé|ab|2020-01-02|2020-01-02 03:04:05.123456|0.1;-20|0.01|a |a|2020-01-02|2020-01-02 03:04:05|-inf;0|0.00|||NULL|NULL|0.0")
+	for i, test := range [][2]string{
+		{"INTEGER", "19.99"}, {"DECIMAL(4,2)", "1.005"}, {"DECIMAL(4,2)", "10e-4"}, {"VARCHAR(3)", "abcdef"}, {"CHAR(3)", "ab c"}, {"VARCHAR", "\xff"},
+		{"DATE", "2020-01-02 23:00:00"}, {"TIMESTAMP", "2020-01-02 03:04:05.1234567"}, {"FLOAT", "1e39"}, {"DOUBLE", "1e-999"},
+	} {
+		name := fmt.Sprint("lossy", i)
+		declare(name, "a "+test[0], test[1])
+		f.wantError(t, "FROM @"+name, fmt.Sprintf(`%q is not a value for the column "a", which is %s`, test[1], test[0]))
+	}
 }
 
 func compressed[W io.WriteCloser](t *testing.T, newWriter func(io.Writer) W, content string) string {

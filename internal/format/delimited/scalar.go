@@ -25,34 +25,39 @@ func (p *parser) scalar(sqlType string) (arrow.DataType, parse) {
 	case "BOOLEAN":
 		return arrow.FixedWidthTypes.Boolean, parseWith(boolean)
 	case "TINYINT":
-		return arrow.PrimitiveTypes.Int8, parseWith(integer[int8])
+		return arrow.PrimitiveTypes.Int8, p.exact(parseWith(integer[int8]), fitsScale(0))
 	case "SMALLINT":
-		return arrow.PrimitiveTypes.Int16, parseWith(integer[int16])
+		return arrow.PrimitiveTypes.Int16, p.exact(parseWith(integer[int16]), fitsScale(0))
 	case "INTEGER":
-		return arrow.PrimitiveTypes.Int32, parseWith(integer[int32])
+		return arrow.PrimitiveTypes.Int32, p.exact(parseWith(integer[int32]), fitsScale(0))
 	case "BIGINT":
-		return arrow.PrimitiveTypes.Int64, parseWith(integer[int64])
+		return arrow.PrimitiveTypes.Int64, p.exact(parseWith(integer[int64]), fitsScale(0))
 	case "FLOAT":
-		return arrow.PrimitiveTypes.Float32, parseWith(float[float32](32))
+		return arrow.PrimitiveTypes.Float32, p.exact(parseWith(float[float32](32)), fitsFloat(32))
 	case "DOUBLE":
-		return arrow.PrimitiveTypes.Float64, parseWith(float[float64](64))
+		return arrow.PrimitiveTypes.Float64, p.exact(parseWith(float[float64](64)), fitsFloat(64))
 	case "DECIMAL":
 		if precision, scale, ok := sqltext.Decimal(sqlType); ok {
-			return &arrow.Decimal128Type{Precision: int32(precision), Scale: int32(scale)}, parseWith(decimal(precision, scale))
+			return &arrow.Decimal128Type{Precision: int32(precision), Scale: int32(scale)}, p.exact(parseWith(decimal(precision, scale)), fitsScale(scale))
 		}
 	case "DATE":
-		return arrow.FixedWidthTypes.Date32, parseWith(date)
+		return arrow.FixedWidthTypes.Date32, p.exact(parseWith(date), fitsDate)
 	case "TIMESTAMP":
-		return &arrow.TimestampType{Unit: arrow.Microsecond}, parseWith(timestamp)
+		return &arrow.TimestampType{Unit: arrow.Microsecond}, p.exact(parseWith(timestamp), fitsTimestamp)
 	case "BLOB":
 		return arrow.BinaryTypes.Binary, parseWith(binary)
 	case "VARCHAR", "CHAR":
 		length, _ := strconv.Atoi(bound)
 		return arrow.BinaryTypes.String, func(b array.Builder, field []byte) bool {
-			if field = characters(p.unescape(field), length); family == "CHAR" {
-				field = bytes.TrimRight(field, " ")
+			field = p.unescape(field)
+			value := characters(field, length)
+			if family == "CHAR" {
+				field, value = bytes.TrimRight(field, " "), bytes.TrimRight(value, " ")
 			}
-			b.(*array.StringBuilder).BinaryBuilder.Append(field)
+			if p.lossless() && !bytes.Equal(value, field) {
+				return false
+			}
+			b.(*array.StringBuilder).BinaryBuilder.Append(value)
 			return true
 		}
 	}
