@@ -8,6 +8,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"regexp"
 	"strconv"
@@ -267,6 +269,14 @@ func (f filesTest) testCompression(t *testing.T) {
 }
 
 func (f filesTest) testRefusals(t *testing.T) {
+	t.Setenv("AZURE_STORAGE_ACCOUNT", "prod")
+	// Should the refusal fail, the request stays on this host.
+	unused := httptest.NewServer(http.NotFoundHandler())
+	defer unused.Close()
+	t.Setenv("AZURE_STORAGE_DOMAIN", unused.Listener.Addr().String())
+	t.Setenv("AZURE_STORAGE_PROTOCOL", "http")
+	t.Setenv("AZURE_STORAGE_IS_LOCAL_EMULATOR", "true")
+	t.Setenv("AZURE_STORAGE_SAS_TOKEN", "sig=none")
 	outside := t.TempDir()
 	check(t, os.Symlink(outside, f.at("link")))
 	f.put(t, "delta/_delta_log/0.json", "{}")
@@ -275,6 +285,7 @@ func (f filesTest) testRefusals(t *testing.T) {
 	for location, want := range map[string]string{
 		outside: "outside the sources", outside + "/missing": "outside the sources", f.at("link"): "outside the sources", f.dir + "/..": "outside the sources",
 		"hdfs://127.0.0.1/t": "hdfs://127.0.0.1/t, but a URL must begin", "": "no location", f.at("delta"): "Delta", f.at("iceberg"): "Iceberg", f.at("orc"): "not Parquet",
+		"abfss://data@dev.dfs.core.windows.net/t": `"prod", not "dev"`,
 	} {
 		f.declare("r", "a INTEGER", federation.Folder{Location: location})
 		f.wantError(t, "FROM @r", want)

@@ -38,6 +38,7 @@ func locations(decode func(any) error) ([]string, error) {
 type catalog struct {
 	federation.OnlyFiles
 	client *metastore.Client
+	roots  roots
 }
 
 const defaultPort = "9083"
@@ -57,7 +58,7 @@ func open(decode func(any) error) (federation.Catalog, error) {
 		}
 		addresses = append(addresses, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPort)))
 	}
-	return &catalog{client: metastore.New(addresses, c.Timeout)}, nil
+	return &catalog{client: metastore.New(addresses, c.Timeout), roots: rootsOf(append(c.Locations, c.Warehouse))}, nil
 }
 
 func (c *catalog) Close() { c.client.Close() }
@@ -95,7 +96,20 @@ func (c *catalog) describe(ctx context.Context, schema, name string) (*federatio
 	} else if err := checkKind(stored); err != nil {
 		return nil, err
 	}
-	table := &federation.Table{Schema: schema, Name: name, Files: &federation.Files{Location: stored.Storage.Location, Keys: len(stored.Keys)}}
+	partitions := []metastore.Partition{{Storage: stored.Storage}}
+	if len(stored.Keys) > 0 {
+		if partitions, err = c.client.Partitions(ctx, stored); err != nil {
+			return nil, err
+		}
+	}
+	return c.tableOf(stored, partitions)
+}
+
+func (c *catalog) tableOf(stored *metastore.Table, partitions []metastore.Partition) (*federation.Table, error) {
+	if err := c.roots.check(stored.Storage.Location); err != nil {
+		return nil, err
+	}
+	table := &federation.Table{Schema: stored.Database, Name: stored.Name, Files: &federation.Files{Location: stored.Storage.Location, Keys: len(stored.Keys)}}
 	for _, column := range slices.Concat(stored.Storage.Columns, stored.Keys) {
 		sqlType, err := typeOf(column.Type)
 		if err != nil {
@@ -103,15 +117,9 @@ func (c *catalog) describe(ctx context.Context, schema, name string) (*federatio
 		}
 		table.Columns = append(table.Columns, federation.Column{Name: column.Name, Type: sqlType})
 	}
-	partitions := []metastore.Partition{{Storage: stored.Storage}}
-	if len(stored.Keys) > 0 {
-		if partitions, err = c.client.Partitions(ctx, stored); err != nil {
-			return nil, err
-		}
-	}
 	for _, partition := range partitions {
 		folder, err := folderOf(stored, partition, table.Columns[:len(stored.Storage.Columns)])
-		if err != nil && len(stored.Keys) > 0 {
+		if err = cmp.Or(err, c.roots.check(folder.Location)); err != nil && len(stored.Keys) > 0 {
 			return nil, fmt.Errorf("the partition %q: %w", partition.Values, err)
 		} else if err != nil {
 			return nil, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"os"
 	"strings"
 	"testing"
 
@@ -34,6 +35,29 @@ func TestWhatWouldBeMisreadIsRefused(t *testing.T) {
 		table := &metastore.Table{Storage: localhive.Text("/t", nil, metastore.SimpleSerDe, nil), Parameters: map[string]string{name: value}}
 		if err := checkKind(table); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v", property, err)
+		}
+	}
+}
+
+func TestLocationsMustBeConfigured(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.Mkdir(dir+"/real", 0o755))
+	check(t, os.Symlink(dir+"/real", dir+"/link"))
+	opened, err := open(func(into any) error {
+		return yaml.Unmarshal([]byte("{url: 'thrift://unused', warehouse: 's3://lake/warehouse?region=x', locations: ['"+dir+"/link', 'gs://more']}"), into)
+	})
+	check(t, err)
+	defer opened.Close()
+	for location, allowed := range map[string]bool{
+		"s3a://lake/warehouse/t": true, "gs://more/t": true, "file:" + dir + "/link/t": true, dir + "/real/t": true,
+		"s3://payroll/": false, "s3://lake": false, "s3://lake/warehouse2": false, "s3://lake/warehouse/../t": false, "gs://lake/warehouse": false, dir: false,
+	} {
+		for _, pair := range [][2]string{{location, "gs://more/t/k=1"}, {"gs://more/t", location}} {
+			table := &metastore.Table{Storage: localhive.Parquet(pair[0], nil), Keys: []metastore.Column{{Name: "k", Type: "int"}}}
+			_, err := opened.(*catalog).tableOf(table, []metastore.Partition{{Values: []string{"1"}, Storage: localhive.Parquet(pair[1], nil)}})
+			if (err == nil) != allowed || err != nil && !strings.Contains(err.Error(), "add it to the key locations") {
+				t.Errorf("%s gave %v", pair, err)
+			}
 		}
 	}
 }

@@ -4,6 +4,7 @@
 package storage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +14,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"gocloud.dev/blob/azureblob"
 
 	"github.com/roost-sql/roost/internal/clusterpb"
 	"github.com/roost-sql/roost/internal/fault"
@@ -95,12 +98,36 @@ func bucketRoot(location string) (*clusterpb.Root, error) {
 	if parameters.Has("prefix") || parameters.Has("key") {
 		return nil, fault.User.Errorf("source %s: a prefix or a key goes in the path, not after the ?", path)
 	}
-	bucket, _ := cutBucket(location)
-	if _, host, hasAccount := strings.Cut(bucket, "@"); hasAccount {
-		account, _, _ := strings.Cut(host, ".")
-		parameters.Set("storage_account", account)
+	if account := accountOf(location); account != "" {
+		parameters.Set(accountParameter, account)
 	}
 	return &clusterpb.Root{Path: path, Parameters: parameters.Encode()}, nil
+}
+
+const accountParameter = "storage_account"
+
+// accountOf returns the ACCOUNT of SCHEME://CONTAINER@ACCOUNT.DOMAIN/KEY, if it has one.
+func accountOf(location string) string {
+	bucket, _ := cutBucket(location)
+	_, host, _ := strings.Cut(bucket, "@")
+	account, _, _ := strings.Cut(host, ".")
+	return account
+}
+
+// Clean is the function Clean for a location that is about to be read. A path does not keep an
+// Azure account, so it refuses any but the one in which the container would be opened.
+func (s *Stores) Clean(location string) (string, error) {
+	path, err := Clean(location)
+	named := accountOf(location)
+	if err != nil || !Remote(path) || named == "" {
+		return path, err
+	}
+	container, _ := cutBucket(path)
+	parameters, _ := url.ParseQuery(s.parameters[container]) // bucketRoot encoded them
+	if used := cmp.Or(parameters.Get(accountParameter), azureblob.NewDefaultServiceURLOptions().AccountName); !strings.EqualFold(named, used) {
+		return "", fault.User.Errorf("%s is read from the account %q, not %q; name the account in the container's configured URL", container, used, named)
+	}
+	return path, nil
 }
 
 // Sandbox returns the local folders and files that a kernel needs for reading roots.

@@ -100,7 +100,7 @@ func (t *table) in(path string, folder *declaredFolder) *table {
 func (t *table) reach(location string) (path string, info fs.FileInfo, err error) {
 	if location == "" {
 		return "", nil, fault.External.Errorf("it has no location")
-	} else if path, err = storage.Clean(location); err != nil {
+	} else if path, err = t.Reader.Stores.Clean(location); err != nil {
 		return "", nil, fault.Unsupported.Errorf("its files are in %s, but %w", withoutUser.ReplaceAllString(location, "//"), err)
 	} else if storage.Remote(path) {
 		return path, nil, nil
