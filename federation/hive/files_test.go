@@ -82,7 +82,7 @@ func TestTablesThatAreFolders(t *testing.T) {
 	}, "{}")
 	for name, test := range map[string]func(*testing.T){
 		"partitions": f.testPartitions, "types": f.testTypes, "pruning": f.testPruning, "caches": f.testCaches,
-		"text": f.testText, "properties": f.testProperties, "lossless CSV": f.testLosslessCSV, "compression": f.testCompression, "refusals": f.testRefusals,
+		"text": f.testText, "properties": f.testProperties, "char keys": f.testCharKeys, "lossless CSV": f.testLosslessCSV, "compression": f.testCompression, "refusals": f.testRefusals,
 	} {
 		t.Run(name, test)
 	}
@@ -238,6 +238,18 @@ func (f filesTest) testLosslessCSV(t *testing.T) {
 		declare(name, "a "+test[0], test[1])
 		f.wantError(t, "FROM @"+name, fmt.Sprintf(`%q is not a value for the column "a", which is %s`, test[1], test[0]))
 	}
+}
+
+func (f filesTest) testCharKeys(t *testing.T) {
+	f.putParquet(t, "keys/0", "SELECT 1 AS id")
+	stored := &metastore.Table{
+		Name: "keys", Storage: localhive.Parquet(f.at("keys"), []metastore.Column{{Name: "id", Type: "int"}}),
+		Keys: []metastore.Column{{Name: "c", Type: "char(3)"}, {Name: "v", Type: "varchar(3)"}},
+	}
+	table, err := (&catalog{roots: roots{f.dir}}).tableOf(stored, []metastore.Partition{{Values: []string{"x  ", "x  "}, Storage: stored.Storage}})
+	check(t, err)
+	f.catalog.tables.Store("keys", table)
+	f.want(t, "FROM @keys WHERE c = 'x'", "1|x|x  ")
 }
 
 func compressed[W io.WriteCloser](t *testing.T, newWriter func(io.Writer) W, content string) string {

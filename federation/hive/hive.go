@@ -124,6 +124,7 @@ func (c *catalog) tableOf(stored *metastore.Table, partitions []metastore.Partit
 		} else if err != nil {
 			return nil, err
 		}
+		unpad(folder.Values, table.Columns[len(stored.Storage.Columns):])
 		table.Files.Folders = append(table.Files.Folders, folder)
 	}
 	return table, nil

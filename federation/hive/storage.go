@@ -59,6 +59,15 @@ func folderOf(table *metastore.Table, partition metastore.Partition, columns []f
 	return folder, err
 }
 
+// unpad trims the values of keys that are a char, which Hive pads and compares without the padding.
+func unpad(values []*string, keys []federation.Column) {
+	for k, value := range values[:min(len(values), len(keys))] {
+		if value != nil && strings.HasPrefix(keys[k].Type, "CHAR(") {
+			values[k] = new(strings.TrimRight(*value, " "))
+		}
+	}
+}
+
 // unsupportedProperties each change how files are read.
 var unsupportedProperties = []string{
 	"parquet.column.index.access", "timestamp.formats", "textinputformat.record.delimiter", "hive.lazysimple.extended_boolean_literal",
