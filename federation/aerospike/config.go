@@ -57,7 +57,7 @@ type config struct {
 func defaults() config {
 	return config{
 		Auth: "internal", Timeout: 5 * time.Second, RecordTimeout: 2 * time.Minute, SampleSize: 1000, SampleTTL: 30 * time.Minute, Strict: true,
-		DefaultSet: "__default", KeyColumn: "__key", KeyHidden: true, KeyType: "VARCHAR", Splits: 16, InsertRequireKey: true,
+		DefaultSet: "__default", KeyColumn: "__key", KeyHidden: true, Splits: 16, InsertRequireKey: true,
 	}
 }
 
@@ -87,7 +87,7 @@ func (c *config) validate() error {
 		return fmt.Errorf("splits must be from 1 to %d", maxSplits)
 	case c.KeyColumn == "" || c.DefaultSet == "":
 		return errors.New("key_column and default_set must not be empty")
-	case !kinds[kindNamed(c.KeyType)].isKey:
+	case c.KeyType != "" && !kinds[kindNamed(c.KeyType)].isKey:
 		return errors.New("key_type must be BIGINT, VARCHAR or BLOB")
 	}
 	_, err := c.seeds()

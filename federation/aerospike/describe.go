@@ -1,6 +1,7 @@
 package aerospike
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -20,6 +21,8 @@ type handle struct {
 	Columns []column
 	// Inferred says that the columns are meant to be all the bins.
 	Inferred bool
+	// KeyIsGuessed says that there are records, and nothing tells the type of their keys.
+	KeyIsGuessed bool
 }
 
 // A column is the key or a bin. The name of that need not be UTF-8.
@@ -95,10 +98,16 @@ func (c *catalog) Describe(ctx context.Context, schema, name string) (*federatio
 		if d.Inferred {
 			d.addBins(sample, c.KeyColumn)
 		}
-		d.add(federation.Column{Name: c.KeyColumn, Hidden: c.KeyHidden}, column{IsKey: true, Kind: sample.key.kindOr(kindNamed(c.KeyType))})
+		d.KeyIsGuessed = sample.records > 0 && sample.key.count == 0 && c.KeyType == ""
+		d.add(federation.Column{Name: c.KeyColumn, Hidden: c.KeyHidden}, column{IsKey: true, Kind: sample.key.kindOr(kindNamed(cmp.Or(c.KeyType, "VARCHAR")))})
 	}
 	d.Handle, err = json.Marshal(d.handle)
 	return &d.Table, err
+}
+
+// unknownKeyType is an error since 1 and '1' are the keys of different records.
+func unknownKeyType(table *federation.Table) error {
+	return fmt.Errorf("no sampled record of %s.%s has its key stored, so the type of its keys is unknown; set key_type, or list the key column in a definition file", table.Schema, table.Name)
 }
 
 // A description is a table in the making.

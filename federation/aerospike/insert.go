@@ -31,6 +31,8 @@ type insertion struct {
 func (c *catalog) Insert(ctx context.Context, table *federation.Table, columns []int, rows func(take func(arrow.RecordBatch) error) error) (err error) {
 	in := &insertion{catalog: c, table: table, handle: handleOf(table), columns: columns, policy: as.NewBatchWritePolicy()}
 	switch key := slices.IndexFunc(in.handle.Columns, func(stored column) bool { return stored.IsKey }); {
+	case in.handle.KeyIsGuessed:
+		return unknownKeyType(table)
 	case slices.Contains(columns, key):
 	case c.InsertRequireKey:
 		return fmt.Errorf("an INSERT must name the column %s, unless insert_require_key is false", c.KeyColumn)

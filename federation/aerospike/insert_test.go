@@ -15,12 +15,7 @@ func TestInsert(t *testing.T) {
 	define(t, folder, set, `{"name": "n", "type": "smallint"}, {"name": "doc", "type": "json"}`)
 	into := "INSERT INTO @" + set
 	check(t, r.exec(into+` (__key, n, doc) VALUES ('a', 1, '{"x": [9007199254740993, 2.0, null, "s"]}')`))
-	key, _ := as.NewKey(localaerospike.Namespace, set, "a")
-	record, err := s.client.Get(nil, key)
-	check(t, err)
-	if want := (as.BinMap{"n": 1, "doc": map[any]any{"x": []any{9007199254740993, 2.0, nil, "s"}}}); !reflect.DeepEqual(record.Bins, want) {
-		t.Errorf("the client reads %#v", record.Bins)
-	}
+	s.wantBins(t, set, "a", as.BinMap{"n": 1, "doc": map[any]any{"x": []any{9007199254740993, 2.0, nil, "s"}}})
 
 	for rows, part := range map[string]string{
 		"(n) VALUES (1)": "must name the column __key", "(__key, n) VALUES (NULL, 1)": "must not be NULL", "(__key, n) VALUES ('b', NULL)": "only NULLs",
@@ -37,4 +32,29 @@ func TestInsert(t *testing.T) {
 	check(t, free.exec(into+" VALUES (9, NULL), (9, NULL)"))
 	r.want("SELECT count(DISTINCT __key::UUID) FROM @"+set+" WHERE n = 9", "2")
 	wantError(t, free.exec("INSERT INTO @"+s.newSet(t, numbered(1, onlyID))+" VALUES (1)"), "a UUID is no BIGINT")
+}
+
+func (s *source) wantBins(t *testing.T, set string, key any, want as.BinMap) {
+	t.Helper()
+	digested, _ := as.NewKey(localaerospike.Namespace, set, key)
+	record, err := s.client.Get(nil, digested)
+	if check(t, err); !reflect.DeepEqual(record.Bins, want) {
+		t.Errorf("the client reads %#v", record.Bins)
+	}
+}
+
+func TestInsertNeedsTheTypeOfTheKeys(t *testing.T) {
+	s, folder := start(t), t.TempDir()
+	r, set := s.roost(t, "splits: 2, definitions: "+folder), s.newSet(t, nil)
+	check(t, s.write(set, false, numbered(2, onlyID)))
+	into := "INSERT INTO @" + set + " (__key, id) VALUES "
+	wantError(t, r.exec(into+"(1, 100)"), "set key_type")
+	define(t, folder, set, `{"name": "id", "type": "bigint"}`)
+	wantError(t, r.exec(into+"(1, 100)"), "set key_type")
+	define(t, folder, set, `{"name": "id", "type": "bigint"}, {"name": "__key", "type": "bigint"}`)
+	wantError(t, r.exec(into+"(1, 100)"), "already has the key 1")
+
+	check(t, s.roost(t, "splits: 2, key_type: bigint, insert_replaces: true").exec(into+"(1, 100)"))
+	s.wantBins(t, set, 1, as.BinMap{"id": 100})
+	r.want("SELECT count(*) FROM @"+set, "2")
 }
