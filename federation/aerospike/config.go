@@ -45,7 +45,7 @@ type config struct {
 	KeyHidden bool   `yaml:"key_hidden"`
 	// KeyType is for a set of which no sampled record has its key.
 	KeyType string `yaml:"key_type"`
-	// FindUnstoredKeys lets a lookup find records whose keys a scan gives as NULL.
+	// FindUnstoredKeys lets a loose schema's lookup find records whose keys a scan gives as NULL.
 	FindUnstoredKeys bool `yaml:"find_unstored_keys"`
 
 	Splits           int  `yaml:"splits"`

@@ -19,7 +19,7 @@ func (c *catalog) Push(table *federation.Table, filter []federation.Condition) (
 	h := handleOf(table)
 	isExact := func(test federation.Condition) bool {
 		stored := h.Columns[test.Column]
-		return c.Strict && !kinds[stored.Kind].converts && (!stored.IsKey || !c.FindUnstoredKeys)
+		return c.Strict && !kinds[stored.Kind].converts && !stored.IsKey // a lookup gives unstored keys, which the server cannot test
 	}
 	room := maxFilterBytes
 	for _, condition := range filter {
@@ -32,7 +32,7 @@ func (c *catalog) Push(table *federation.Table, filter []federation.Condition) (
 		if takes {
 			pushed, room = append(pushed, condition), room-bytes
 		}
-		if !takes || !holdsForAll(condition, isExact) {
+		if exact := c.Strict && h.isLookup(condition) || holdsForAll(condition, isExact); !takes || !exact {
 			left = append(left, condition)
 		}
 	}
@@ -130,16 +130,14 @@ func (c column) testBin(test federation.Condition) *as.Expression {
 	return as.ExpCond(joined(as.ExpOr, native), passes, hasType(particle.NULL), as.ExpBoolVal(test.Op == federation.IsNull), as.ExpBoolVal(true))
 }
 
-// testKey cannot ask for a key's type. But a key that is read as another is unknown, and so not even equal to itself.
+// testKey passes keys that were not stored, for Read to judge. It cannot ask for a key's type.
+// But a key that is read as another is unknown, and so not even equal to itself.
 func (c column) testKey(test federation.Condition) *as.Expression {
-	var passes []*as.Expression
+	passes := []*as.Expression{as.ExpNot(as.ExpKeyExists())}
 	own := cmp.Or(kinds[c.Kind].compared, as.ExpTypeBLOB)
-	switch test.Op {
-	case federation.IsNotNull:
-		return as.ExpKeyExists()
-	case federation.IsNull:
-		passes = append(passes, as.ExpNot(as.ExpKeyExists()))
-	default:
+	if test.Op == federation.IsNotNull {
+		return as.ExpBoolVal(true)
+	} else if test.Op != federation.IsNull {
 		passes = append(passes, c.compare(as.ExpKey(own), test))
 	}
 	for _, other := range []as.ExpType{as.ExpTypeINT, as.ExpTypeSTRING, as.ExpTypeBLOB} {

@@ -25,6 +25,9 @@ func (c *catalog) Read(ctx context.Context, scan *federation.Scan, splitText str
 		s.bins = r.bins
 	}
 	if i := slices.IndexFunc(scan.Filter, h.isLookup); i >= 0 {
+		if c.Strict && h.KeyIsGuessed {
+			return unknownKeyType(scan.Table)
+		}
 		err = c.readKeys(ctx, s, h, scan.Filter, i, part, r.add)
 	} else {
 		for _, condition := range scan.Filter {
@@ -45,7 +48,7 @@ func (c *catalog) Read(ctx context.Context, scan *federation.Scan, splitText str
 
 // readKeys reads a split's share of the keys that one of the conditions lists.
 func (c *catalog) readKeys(ctx context.Context, s selection, h handle, filter []federation.Condition, lookup int, part split, visit visitor) error {
-	if !c.FindUnstoredKeys { // a scan would give the others' keys as NULL, which is in no list
+	if !c.Strict && !c.FindUnstoredKeys { // a scan would give the others' keys as NULL, which is in no list
 		s.tests = append(s.tests, as.ExpKeyExists())
 	}
 	wanted := map[string]bool{}
@@ -57,7 +60,7 @@ func (c *catalog) readKeys(ctx context.Context, s selection, h handle, filter []
 	for _, condition := range filter {
 		if h.isLookup(condition) {
 			wanted = intersection(wanted, condition.Values)
-		} else if !c.FindUnstoredKeys || holdsForAll(condition, func(test federation.Condition) bool { return !h.Columns[test.Column].IsKey }) {
+		} else {
 			s.tests = append(s.tests, h.expression(condition))
 		}
 	}
@@ -128,7 +131,9 @@ func (r *reader) add(record *as.Record) (more bool, _ error) {
 		var has bool
 		if f.isKey {
 			value = keyOf(record)
-			has = value != nil
+			if has = value != nil; !has && r.strict {
+				return false, r.keyless(record, r.Table.Columns[r.Columns[i]])
+			}
 		} else if value, has = record.Bins[f.bin]; has {
 			bins++
 		}
@@ -150,6 +155,12 @@ func (r *reader) add(record *as.Record) (more bool, _ error) {
 // place names a record by its digest, since its key may be missing, or private.
 func (r *reader) place(record *as.Record) string {
 	return fmt.Sprintf("the record with the digest %x in %s.%s", record.Key.Digest(), r.Table.Schema, r.Table.Name)
+}
+
+// keyless is an error since the record does have a key, and a filter or a join would miss it as NULL.
+func (r *reader) keyless(record *as.Record, c federation.Column) error {
+	return fmt.Errorf("%s was written without SendKey, so a scan cannot read its %q; leave that column out, look keys up with = or IN, "+
+		"or set strict: false to read such keys as NULL, with find_unstored_keys for lookups to find them", r.place(record), c.Name)
 }
 
 func (r *reader) mistyped(record *as.Record, c federation.Column, value any) error {

@@ -124,9 +124,35 @@ func TestKeysAreLookedUp(t *testing.T) {
 		federation.Condition{Op: federation.Less, Values: []string{"35"}})
 }
 
-func TestKeysThatWereNotStoredAreNull(t *testing.T) {
+func TestUnstoredKeysAreFoundOrFail(t *testing.T) {
 	s := start(t)
-	r := s.roost(t, "splits: 2")
+	r, set := s.roost(t, "splits: 2"), s.newSet(t, nil)
+	check(t, s.write(set, false, records{"alice": {"id": 1}, "bob": {"id": 2}}))
+	r.want("FROM @"+set+" ORDER BY id", "1;2")
+	r.want("SELECT count(*) FROM @"+set, "2")
+	alice := "SELECT __key, id FROM @" + set + " WHERE __key = 'alice'"
+	_, err := r.text("pushed", alice)
+	wantError(t, err, "set key_type")
+	s.roost(t, "splits: 2, key_type: varchar").wantIn("pushed", alice, "alice,1")
+
+	check(t, s.write(set, true, records{"carol": {"id": 3}}))
+	r.wantIn("pushed", alice, "alice,1")
+	r.wantIn("pushed", "SELECT id FROM @"+set+" WHERE __key IN ('alice', 'bob', 'x') AND (__key > 'b' OR id = 7) LIMIT 1", "2")
+	_, err = r.text("plain", alice)
+	wantError(t, err, "without SendKey")
+	for _, condition := range []string{"__key < 'b'", "__key <> 'bob'", "__key IS NULL", "__key IS NOT NULL", "__key = 'alice' OR id = 3", "upper(__key) = 'BOB'"} {
+		r.wantFailure("SELECT id FROM @"+set+" WHERE "+condition, "without SendKey")
+	}
+	for _, catalog := range []string{"pushed", "plain"} { // the plan decides whether keys are looked up
+		if got, err := r.text(catalog, "SELECT id FROM (VALUES ('alice')) v(k) JOIN @"+set+" ON __key = k"); got != "1" {
+			wantError(t, err, "without SendKey")
+		}
+	}
+}
+
+func TestUnstoredKeysAreNullIfLoose(t *testing.T) {
+	s := start(t)
+	r := s.roost(t, "splits: 2, strict: false")
 	set := s.newSet(t, records{"a": {"id": 1}, "b": {"id": 2}, "": {"id": 5}, "e": {"other": 1}})
 	check(t, s.write(set, false, records{"c": {"id": 3}, "d": {"id": 4}}))
 	r.wantIDs(set, map[string]string{
@@ -135,7 +161,7 @@ func TestKeysThatWereNotStoredAreNull(t *testing.T) {
 	})
 	r.want("SELECT count(*) FROM @"+set+" WHERE __key IN ('a', 'b', 'c', 'e', 'x')", "3")
 
-	finding := s.roost(t, "splits: 2, find_unstored_keys: true, key_type: bigint, key_column: pk, key_hidden: false")
+	finding := s.roost(t, "splits: 2, strict: false, find_unstored_keys: true, key_type: bigint, key_column: pk, key_hidden: false")
 	finding.wantIn("pushed", "SELECT pk, id FROM @"+set+" WHERE pk IN ('a', 'c', 'd') AND (pk > 'c' OR id = 1) ORDER BY id", "a,1;d,4")
 	unstored := s.newSet(t, nil)
 	check(t, s.write(unstored, false, numbered(3, onlyID)))
