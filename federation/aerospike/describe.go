@@ -30,6 +30,8 @@ type column struct {
 	Bin   []byte
 	IsKey bool
 	Kind  kind
+	// Lossy says that the sample had values which INSERT would store as something else.
+	Lossy bool
 }
 
 func handleOf(table *federation.Table) (h handle) {
@@ -99,7 +101,7 @@ func (c *catalog) Describe(ctx context.Context, schema, name string) (*federatio
 			d.addBins(sample, c.KeyColumn)
 		}
 		d.KeyIsGuessed = sample.records > 0 && sample.key.count == 0 && c.KeyType == ""
-		d.add(federation.Column{Name: c.KeyColumn, Hidden: c.KeyHidden}, column{IsKey: true, Kind: sample.key.kindOr(kindNamed(cmp.Or(c.KeyType, "VARCHAR")))})
+		d.addSampled(federation.Column{Name: c.KeyColumn, Hidden: c.KeyHidden}, column{IsKey: true, Kind: sample.key.kindOr(kindNamed(cmp.Or(c.KeyType, "VARCHAR")))}, &sample.key)
 	}
 	d.Handle, err = json.Marshal(d.handle)
 	return &d.Table, err
@@ -123,6 +125,14 @@ func (d *description) add(shown federation.Column, stored column) {
 	d.Table.Columns, d.handle.Columns = append(d.Table.Columns, shown), append(d.handle.Columns, stored)
 }
 
+// addSampled is for a type that nobody chose, to which INSERT must therefore not bend a value.
+func (d *description) addSampled(shown federation.Column, stored column, seen *observed) {
+	if stored.Lossy = stored.Kind == anything || seen.hasForeign; stored.Kind == bigint {
+		shown.Takes = "VARCHAR" // a cast to any DECIMAL rounds the smallest fractions away, and gives whole DOUBLEs false ones
+	}
+	d.add(shown, stored)
+}
+
 // addBins adds a number to a name that SQL cannot tell from another, as it cannot Name from name.
 func (d *description) addBins(s *sample, keyColumn string) {
 	isBin, taken := map[string]bool{}, map[string]bool{"": true, sqltext.Fold(keyColumn): true}
@@ -138,6 +148,6 @@ func (d *description) addBins(s *sample, keyColumn string) {
 		taken[sqltext.Fold(name)] = true
 		seen := s.bins[bin]
 		shown := federation.Column{Name: name, Nulls: 1 - float64(seen.count)/float64(s.records), Width: float64(seen.bytes) / float64(s.records)}
-		d.add(shown, column{Bin: []byte(bin), Kind: seen.kindOr(anything)})
+		d.addSampled(shown, column{Bin: []byte(bin), Kind: seen.kindOr(anything)}, seen)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	as "github.com/aerospike/aerospike-client-go/v8"
@@ -38,6 +39,12 @@ func (c *catalog) Insert(ctx context.Context, table *federation.Table, columns [
 		return fmt.Errorf("an INSERT must name the column %s, unless insert_require_key is false", c.KeyColumn)
 	case table.Columns[key].Type != "VARCHAR":
 		return fmt.Errorf("an INSERT must name the column %s, since a UUID is no %s", c.KeyColumn, table.Columns[key].Type)
+	}
+	for _, j := range columns {
+		if in.handle.Columns[j].Lossy {
+			return fmt.Errorf("the column %q has values of several types, or of one that %s cannot express, so an INSERT could store the wrong type; give its type in a definition file",
+				table.Columns[j].Name, table.Columns[j].Type)
+		}
 	}
 	if in.policy.SendKey, in.policy.RecordExistsAction = true, as.CREATE_ONLY; c.InsertReplaces {
 		in.policy.RecordExistsAction = as.REPLACE
@@ -126,12 +133,25 @@ func valueAt(values arrow.Array, row int, k kind) (any, error) {
 	case *array.Binary:
 		return append([]byte{}, a.Value(row)...), nil
 	case *array.String:
-		if k == document {
+		switch k {
+		case document:
 			return parseDocument(a.Value(row))
+		case bigint:
+			return parseWhole(a.Value(row))
 		}
 		return strings.Clone(a.Value(row)), nil
 	}
 	return nil, fmt.Errorf("a bin cannot hold the Arrow type %s", values.DataType())
+}
+
+// parseWhole takes 10 and 10.00, and not 9.99.
+func parseWhole(text string) (int64, error) {
+	whole, fraction, _ := strings.Cut(text, ".")
+	n, err := strconv.ParseInt(whole, 10, 64)
+	if err != nil || strings.Trim(fraction, "0") != "" {
+		return 0, fmt.Errorf("%.40q is no BIGINT, which is the inferred type; cast the value, or give another type in a definition file", text)
+	}
+	return n, nil
 }
 
 func (in *insertion) write(ctx context.Context, writes []as.BatchRecordIfc) error {

@@ -24,6 +24,8 @@ type observed struct {
 	kind         kind
 	// hasLargeInteger says that a DOUBLE could not hold them all.
 	hasLargeInteger bool
+	// hasForeign says that SQL has no type for one of them, or for a part of it.
+	hasForeign bool
 }
 
 func (o *observed) add(value any) {
@@ -31,6 +33,7 @@ func (o *observed) add(value any) {
 	if n, isInteger := value.(int); isInteger && !fitsDouble(n) {
 		o.hasLargeInteger = true
 	}
+	o.hasForeign = o.hasForeign || !survivesSQL(value)
 	isNumber := func(k kind) bool { return k == bigint || k == double }
 	switch o.count, o.bytes = o.count+1, o.bytes+sizeOf(value); {
 	case o.count == 1 || o.kind == next:
