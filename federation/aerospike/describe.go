@@ -133,21 +133,36 @@ func (d *description) addSampled(shown federation.Column, stored column, seen *o
 	d.add(shown, stored)
 }
 
-// addBins adds a number to a name that SQL cannot tell from another, as it cannot Name from name.
+// addBins gives a name that SQL cannot tell from another, as it cannot Name from name, to neither bin.
+// Otherwise one odd record could change what a query means.
 func (d *description) addBins(s *sample, keyColumn string) {
-	isBin, taken := map[string]bool{}, map[string]bool{"": true, sqltext.Fold(keyColumn): true}
+	claims := map[string]int{"": 1, sqltext.Fold(keyColumn): 1}
 	for bin := range s.bins {
-		isBin[sqltext.Fold(bin)] = true
+		claims[sqltext.Fold(bin)]++
 	}
 	for _, bin := range slices.Sorted(maps.Keys(s.bins)) {
-		base := strings.ToValidUTF8(bin, "_")
-		name := base
-		for n := 2; taken[sqltext.Fold(name)] || name != bin && isBin[sqltext.Fold(name)]; n++ {
-			name = fmt.Sprint(base, "_", n)
+		name := strings.ToValidUTF8(bin, "_")
+		if claims[sqltext.Fold(bin)] > 1 {
+			name = fmt.Sprint(name, "_", capitals(bin))
 		}
-		taken[sqltext.Fold(name)] = true
+		if name != bin {
+			for claims[sqltext.Fold(name)] > 0 {
+				name += "_"
+			}
+			claims[sqltext.Fold(name)]++
+		}
 		seen := s.bins[bin]
 		shown := federation.Column{Name: name, Nulls: 1 - float64(seen.count)/float64(s.records), Width: float64(seen.bytes) / float64(s.records)}
 		d.addSampled(shown, column{Bin: []byte(bin), Kind: seen.kindOr(anything)}, seen)
 	}
+}
+
+// capitals has a bit for each of a name's. Unlike a rank, it stays the same when another spelling turns up.
+func capitals(name string) (bits int) {
+	for i, letter := range []byte(name) {
+		if letter >= 'A' && letter <= 'Z' {
+			bits |= 1 << i
+		}
+	}
+	return bits
 }

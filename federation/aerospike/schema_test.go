@@ -27,14 +27,14 @@ func TestTypesAreInferred(t *testing.T) {
 	s := start(t)
 	r := s.roost(t, "splits: 2")
 	set := s.newSet(t, records{
-		1: {"id": 1, "number": 1, "huge": 1<<53 + 1, "mixed": "a", "Case": 1, "case": "x", "case_2": true, "__key": 0.5},
+		1: {"id": 1, "number": 1, "huge": 1<<53 + 1, "mixed": "a", "Case": 1, "case": "x", "case_0": true, "__key": 0.5},
 		2: {"id": 2, "number": 1.5, "huge": 0.5, "mixed": 7},
 		3: {"id": 3, "mixed": []any{1, "b"}},
 		4: {"id": 4, "mixed": []byte("hi")},
 	})
-	r.wantColumns(set, "Case,BIGINT;__key_2,DOUBLE;case_3,VARCHAR;case_2,BOOLEAN;huge,VARCHAR;id,BIGINT;mixed,VARCHAR;number,DOUBLE")
+	r.wantColumns(set, "Case_1,BIGINT;__key_0,DOUBLE;case_0_,VARCHAR;case_0,BOOLEAN;huge,VARCHAR;id,BIGINT;mixed,VARCHAR;number,DOUBLE")
 	r.want("SELECT huge, mixed, number * 2 = id + 1 FROM @"+set+" ORDER BY id", `9007199254740993,a,true;0.5,7,true;NULL,[1,"b"],NULL;NULL,aGk=,NULL`)
-	r.want(`SELECT "Case", case_3, case_2, __key_2, __key FROM @`+set+" WHERE id = 1", "1,x,true,0.5,1")
+	r.want(`SELECT Case_1, case_0_, case_0, __key_0, __key FROM @`+set+" WHERE id = 1", "1,x,true,0.5,1")
 	r.wantIDs(set, map[string]string{"number = 1": "1", "number > 1": "2", "mixed = '7'": "2", "mixed < 'a'": "2;3", "huge IS NULL": "3;4", "mixed IS NOT NULL": "1;2;3;4"})
 
 	documents := s.newSet(t, records{
@@ -47,6 +47,19 @@ func TestTypesAreInferred(t *testing.T) {
 	r.want("SELECT v::VARCHAR FROM @"+documents+" ORDER BY id",
 		`{"3":"AQ==","AQI=":{},"a":"\"é\u000a","b":[1,2.0,null,true,-Infinity,NaN]};[];{"type":"Point","coordinates":[1,2]};NULL`)
 	r.wantIDs(documents, map[string]string{"v IS NULL": "4", "v IS NOT NULL": "1;2;3", "(v->>'type') = 'Point'": "3"})
+}
+
+func TestABinNeverTakesOverAnothersName(t *testing.T) {
+	s := start(t)
+	r, set := s.roost(t, "splits: 2"), s.newSet(t, records{1: {"name": "lower"}})
+	r.want("SELECT name FROM @"+set, "lower")
+	check(t, s.write(set, true, records{2: {"Name": "title"}}))
+	r.wantFailure("SELECT name FROM @"+set, "not found")
+	both := "SELECT max(name_0), max(name_1) FROM @" + set
+	r.want(both, "lower,title")
+	check(t, s.write(set, true, records{3: {"NAME": "upper"}}))
+	r.want(both, "lower,title")
+	r.wantColumns(set, "NAME_15,VARCHAR;Name_1,VARCHAR;name_0,VARCHAR")
 }
 
 func TestDefinitionsGiveTheColumns(t *testing.T) {
