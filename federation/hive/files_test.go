@@ -82,7 +82,7 @@ func TestTablesThatAreFolders(t *testing.T) {
 	}, "{}")
 	for name, test := range map[string]func(*testing.T){
 		"partitions": f.testPartitions, "types": f.testTypes, "pruning": f.testPruning, "caches": f.testCaches,
-		"text": f.testText, "properties": f.testProperties, "char keys": f.testCharKeys, "lossless CSV": f.testLosslessCSV, "compression": f.testCompression, "refusals": f.testRefusals,
+		"text": f.testText, "properties": f.testProperties, "char keys": f.testCharKeys, "chars": f.testChars, "lossless CSV": f.testLosslessCSV, "compression": f.testCompression, "refusals": f.testRefusals,
 	} {
 		t.Run(name, test)
 	}
@@ -250,6 +250,19 @@ func (f filesTest) testCharKeys(t *testing.T) {
 	check(t, err)
 	f.catalog.tables.Store("keys", table)
 	f.want(t, "FROM @keys WHERE c = 'x'", "1|x|x  ")
+}
+
+func (f filesTest) testChars(t *testing.T) {
+	const columns = "c CHAR(5); l STRUCT(c CHAR(3), v VARCHAR)[]"
+	f.put(t, "chars/0/0", "ab   \n")
+	f.putParquet(t, "chars/1/0", "SELECT 'ab   ' AS c, [{'c': encode('x  '), 'v': 'y '}] AS l")
+	asText := federation.Folder{Location: f.at("chars/0"), Text: &federation.Text{Columns: columnsOf("c CHAR(5)"), Separators: []byte(",")}}
+	f.declare("chars", "c VARCHAR", f.folder("chars/1"))
+	f.want(t, "SELECT c FROM @chars", "ab   ")
+	f.declare("chars", "c CHAR(5)", f.folder("chars/1"))
+	f.want(t, "SELECT c FROM @chars", "ab")
+	f.declare("chars", columns, asText, f.folder("chars/1"))
+	f.want(t, "SELECT c, count(*), max(l[1].c), max(l[1].v) FROM @chars WHERE c = 'ab' GROUP BY c", "ab|2|x|y ")
 }
 
 func compressed[W io.WriteCloser](t *testing.T, newWriter func(io.Writer) W, content string) string {

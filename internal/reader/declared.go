@@ -1,6 +1,7 @@
 package reader
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -16,11 +17,19 @@ import (
 )
 
 // DeclaredLayout is that of a file whose table declares its types. textOptions is nil for Parquet, and otherwise text.Options as JSON.
-func DeclaredLayout(stored []*clusterpb.Column, textOptions []byte) *clusterpb.Layout {
-	if textOptions == nil {
-		return &clusterpb.Layout{Columns: stored, Reading: []byte("declared")}
+func DeclaredLayout(stored []*clusterpb.Column, textOptions []byte, padded map[string]string) *clusterpb.Layout {
+	layout := &clusterpb.Layout{Columns: stored}
+	layout.Reading, _ = json.Marshal(declaredReading{textOptions, padded}) // it has only JSON and strings
+	if textOptions != nil {
+		layout.Format = clusterpb.Format_CSV
 	}
-	return &clusterpb.Layout{Columns: stored, Format: clusterpb.Format_CSV, Reading: []byte(`{"Options":` + string(textOptions) + "}")}
+	return layout
+}
+
+// A declaredReading is also a text.Reading. Padded has, by name, the types that hold a CHAR(n).
+type declaredReading struct {
+	Options json.RawMessage   `json:",omitempty"`
+	Padded  map[string]string `json:",omitempty"`
 }
 
 // parquetView is of a Parquet file, which has a Reading only from DeclaredLayout.
@@ -28,7 +37,10 @@ func parquetView(path string, layout *clusterpb.Layout) view {
 	return view{path: path, call: readParquet, layout: layout, declared: layout.Reading != nil}
 }
 
-func asDeclared(value, stored, declared string) string {
+func (v view) asDeclared(value, stored string, column *clusterpb.Column) string {
+	var reading declaredReading
+	_ = json.Unmarshal(v.layout.Reading, &reading) // DeclaredLayout wrote it
+	declared := cmp.Or(reading.Padded[column.Name], column.Type)
 	value, _ = parquet.AsDeclared(value, coltype.Parse("", stored), coltype.Parse("", declared)) // or the column has a Problem
 	return value
 }

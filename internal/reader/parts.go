@@ -138,7 +138,7 @@ func (r *read) appendTo(parts []connector.Part) []connector.Part {
 			value = sqltext.Path(sourceAlias, column.Name)
 		}
 		if r.declared && r.types[k] != "" {
-			value = asDeclared(value, r.types[k], column.Type)
+			value = r.asDeclared(value, r.types[k], column)
 		} else if r.types[k] != column.Type {
 			value = sqltext.Cast(value, column.Type)
 		}

@@ -119,7 +119,7 @@ func (*Table) Unseal() {}
 
 // Forget implements connector.Table.
 func (t *Table) Forget() {
-	t.inFiles(nil).Forget()
+	t.inFiles(nil, nil).Forget()
 	if keeper, ok := t.catalog.source.(federation.Forgetter); ok {
 		keeper.Forget(t.schema, t.name)
 	}

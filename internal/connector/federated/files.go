@@ -16,7 +16,7 @@ func (all Connectors) Locations(config Config) (locations []string) {
 	return locations
 }
 
-// inFiles returns the table as one of the lake. described is needed only for a snapshot.
-func (t *Table) inFiles(described *federation.Table) connector.Table {
-	return t.catalog.Files.Declared(t, files.Declaration{Table: described, NoPruning: t.catalog.config.NoPushdown})
+// inFiles returns the table as one of the lake. The arguments are needed only for a snapshot.
+func (t *Table) inFiles(described *federation.Table, written []federation.Column) connector.Table {
+	return t.catalog.Files.Declared(t, files.Declaration{Table: described, Padded: files.Padded(written), NoPruning: t.catalog.config.NoPushdown})
 }

@@ -25,14 +25,15 @@ func (t *Table) Snapshot(ctx context.Context, at connector.Moment) (*connector.S
 	if at != (connector.Moment{}) {
 		return nil, fault.User.Errorf("only Iceberg tables have a history for AT to read")
 	}
-	described, err := t.describe(ctx)
-	if err == nil {
-		described, err = t.catalog.normalized(ctx, described)
+	written, err := t.describe(ctx)
+	if err != nil {
+		return nil, err
 	}
+	described, err := t.catalog.normalized(ctx, written)
 	if err != nil {
 		return nil, err
 	} else if described.Files != nil {
-		return t.inFiles(described).Snapshot(ctx, at)
+		return t.inFiles(described, written.Columns).Snapshot(ctx, at)
 	}
 	splits, err := t.catalog.source.Splits(ctx, described)
 	if err != nil {

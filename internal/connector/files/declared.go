@@ -31,8 +31,23 @@ import (
 // A Declaration is what another catalog says of a table: its columns, with types that the kernel has spelled, and its Files.
 type Declaration struct {
 	*federation.Table
+	// Padded has, by name, the types that hold a CHAR(n), which the kernel spells as VARCHAR.
+	Padded map[string]string
 	// NoPruning hides what is known of the splits' values.
 	NoPruning bool
+}
+
+var charType = regexp.MustCompile(`\bCHAR\(`)
+
+// Padded takes columns as their connector wrote them.
+func Padded(written []federation.Column) map[string]string {
+	padded := map[string]string{}
+	for _, column := range written {
+		if charType.MatchString(column.Type) {
+			padded[column.Name] = column.Type
+		}
+	}
+	return padded
 }
 
 // A declaredFolder is one of a Declaration's.
@@ -164,7 +179,7 @@ func (t *table) arrangeDeclared(files []file, summaries []*format.Summary) *arra
 	for i, f := range files {
 		v := variant{summaries[i].Layout, string(f.folder.textOptions)}
 		if layouts[v] == nil {
-			layouts[v] = reader.DeclaredLayout(v.stored.Columns, f.folder.textOptions)
+			layouts[v] = reader.DeclaredLayout(v.stored.Columns, f.folder.textOptions, t.declared.Padded)
 			t.checkTypes(a.columns, v.stored, f.Path)
 		}
 		a.add(layouts[v])

@@ -50,7 +50,7 @@ func (t *table) snapshot(ctx context.Context, at connector.Moment) (*connector.S
 	digest, settled := sha256.New(), true
 	digest.Write([]byte(t.location))
 	if d := t.declared; d != nil {
-		fmt.Fprintf(digest, "%#v %d", d.Columns, d.Files.Keys)
+		fmt.Fprintf(digest, "%#v %d %q", d.Columns, d.Files.Keys, d.Padded)
 	}
 	for _, f := range files {
 		if f.folder != nil {
@@ -209,7 +209,7 @@ func (t *table) assemble(ctx context.Context, files []file, summaries []*format.
 					ranges[j] = partitions.rangeOf(i, column.Name)
 				case at[j] < 0:
 					ranges[j].AllNull = true
-				case r.Ranges == nil:
+				case r.Ranges == nil, isDeclared && t.declared.Padded[column.Name] != "": // a stored range may be of padded values
 				case layout.Columns[at[j]].Type == column.Type, isDeclared && parquet.KeepsRange(layout.Columns[at[j]].Type, column.Type):
 					ranges[j] = r.Ranges[at[j]]
 				}

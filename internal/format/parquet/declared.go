@@ -21,6 +21,8 @@ func AsDeclared(value string, stored, declared Field) (_ string, ok bool) {
 			return value
 		case from.Type == connector.NullType:
 			value = "NULL"
+		case strings.HasPrefix(to.Type, "CHAR("):
+			value = "rtrim(" + convert(value, from, Field{Type: "VARCHAR"}, depth) + ", ' ')"
 		case from.Children == nil && to.Children == nil:
 			var fits bool
 			value, fits = leafAsDeclared(value, from.Type, to.Type)
