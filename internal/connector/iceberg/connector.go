@@ -80,7 +80,7 @@ func (c *Connector) Metadata(ctx context.Context, table string, file *clusterpb.
 
 // resolve spells a path in a table's metadata as Roost does.
 func (c *Connector) resolve(location string) (string, error) {
-	path, err := storage.Clean(location)
+	path, err := c.reader.Stores.Clean(location)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", location, err)
 	} else if storage.Remote(path) {
