@@ -34,7 +34,7 @@ func Main(connectors ...federation.Connector) {
 	signal.Ignore(syscall.SIGXFSZ)
 	// The kernel holds the data, so Go's heap is small, and would be collected after every few batches.
 	// This is never touched, and takes no memory itself.
-	defer runtime.KeepAlive(make([]byte, 64<<20))
+	ballast := make([]byte, 64<<20)
 
 	root := &cobra.Command{
 		Use:           "roost",
@@ -53,4 +53,5 @@ func Main(connectors ...federation.Connector) {
 		fmt.Fprintln(os.Stderr, "roost:", format.PrintableLines(err.Error())) // it may quote data
 		os.Exit(1)
 	}
+	runtime.KeepAlive(ballast)
 }
