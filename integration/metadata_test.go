@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -152,8 +153,10 @@ func TestMetadataCommands(t *testing.T) {
 		}
 		must(bare.GetExecuteSchema(ctx, "CREATE TABLE never (n INTEGER)"))
 		client.refuses("FROM never", "not found")
-		if running := client.total("running_tasks"); running != 0 {
-			t.Errorf("%d tasks are running", running)
+		// The prepared query may not have ended yet. The endless one would run until it expired.
+		began := time.Now()
+		if eventually(t, "no task runs", func() bool { return client.total("running_tasks") == 0 }); time.Since(began) > 15*time.Second {
+			t.Error("asking for a schema ran the query")
 		}
 	})
 }
