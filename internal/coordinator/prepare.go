@@ -42,6 +42,8 @@ func (c *Coordinator) Prepare(ctx context.Context, session Session, text Stateme
 	err = c.read(ctx, invocation{statement: s, session: session.WithDefaults(), describes: true}, func(call invocation) (err error) {
 		if s.write != nil {
 			prepared, err = c.prepareWrite(ctx, call)
+		} else if known := c.repeated(text, call); known != nil { // drivers prepare before each run
+			prepared = &Prepared{Result: known.result, Parameters: parameterSchema(nil, nil)}
 		} else {
 			prepared, err = c.prepareQuery(ctx, call)
 		}

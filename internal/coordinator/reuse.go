@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/roost-sql/roost/internal/access"
 	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/clusterpb"
@@ -25,6 +27,7 @@ type identity struct {
 	// etag is a digest of all that the result depends on. It is empty if that is
 	// more than the query and its tables' versions, or if those cannot be trusted yet.
 	etag    string
+	result  *arrow.Schema
 	schema  []byte
 	ordered bool
 	// tables has each name that the query looked up, and what that was then.
@@ -77,7 +80,7 @@ func (c *Coordinator) answer(ctx context.Context, request Request, call invocati
 	}
 	id := c.identify(ctx, q, bound, call.session)
 	if id.etag != "" && !q.unrepeatable {
-		c.repeats.Put(key, id, int64(len(key.Text)+len(key.values)+len(id.schema)+256*len(id.tables)))
+		c.repeats.Put(key, id, int64(len(key.Text)+len(key.values)+4*len(id.schema)+256*len(id.tables)))
 	}
 	if id.etag != "" && call.reuse {
 		defer c.takeTurn(ctx, id.etag)()
@@ -101,6 +104,16 @@ func (c *Coordinator) answer(ctx context.Context, request Request, call invocati
 	return result, nil
 }
 
+// repeated returns what is known of a query without parameters that has run before, if that still holds.
+func (c *Coordinator) repeated(text Statement, call invocation) *identity {
+	if len(call.parameters) > 0 || call.command != nil {
+		return nil
+	} else if known, ok := c.repeats.Get(repeatKeyOf(text, call)); ok && call.stillHolds(known) {
+		return known
+	}
+	return nil
+}
+
 // stillHolds looks a query's tables up again. That is all that a repeat costs, so
 // any check of who may read a table belongs in the lookup.
 func (call invocation) stillHolds(id *identity) bool {
@@ -117,7 +130,7 @@ func (call invocation) stillHolds(id *identity) bool {
 }
 
 func (c *Coordinator) identify(ctx context.Context, q *query, bound *binding, session Session) *identity {
-	id := &identity{schema: bound.schemaBytes, ordered: q.Ordered(), tables: q.lookups}
+	id := &identity{result: bound.Schema, schema: bound.schemaBytes, ordered: q.Ordered(), tables: q.lookups}
 	if q.ReadsClock || !q.deterministic() || slices.ContainsFunc(q.snapshots, func(s *connector.Snapshot) bool { return !clusterpb.Settled(s.Scan.Splits) }) {
 		return id
 	}
