@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -58,6 +59,17 @@ func sendCount(count int64, send func(*wire.Frame) error) error {
 }
 
 func (h *handlers) DoPutCommandStatementIngest(ctx context.Context, command flightsql.StatementIngest, reader flight.MessageReader) (int64, error) {
+	// Go's drivers lose an error that comes while they write their dictionaries, so a refusal waits for the first batch.
+	var asked atomic.Bool
+	defer func() {
+		if !asked.Load() {
+			_, _ = nextBatch(reader, maxRefusalDelay)
+		}
+	}()
+	next := func() (arrow.RecordBatch, error) {
+		asked.Store(true)
+		return nextBatch(reader, maxIngestPause)
+	}
 	definition := command.GetTableDefinitionOptions()
 	missing, present := definition.GetIfNotExist(), definition.GetIfExists()
 	switch {
@@ -73,14 +85,16 @@ func (h *handlers) DoPutCommandStatementIngest(ctx context.Context, command flig
 		Creates:  missing == flightsql.TableDefinitionOptionsTableNotExistOptionCreate,
 		Replaces: present == flightsql.TableDefinitionOptionsTableExistsOptionReplace,
 		Fails:    present != flightsql.TableDefinitionOptionsTableExistsOptionReplace && present != flightsql.TableDefinitionOptionsTableExistsOptionAppend,
-		Rows:     coordinator.Rows{Schema: reader.Schema(), Next: func() (arrow.RecordBatch, error) { return nextBatch(reader) }},
+		Rows:     coordinator.Rows{Schema: reader.Schema(), Next: next},
 	})
 }
 
 // maxIngestPause ends a stream that its client has left open, as Go's drivers do when their source fails.
 const maxIngestPause = time.Hour
 
-func nextBatch(reader flight.MessageReader) (arrow.RecordBatch, error) {
+const maxRefusalDelay = 5 * time.Second
+
+func nextBatch(reader flight.MessageReader, patience time.Duration) (arrow.RecordBatch, error) {
 	more := make(chan bool, 1)
 	reader.Retain()
 	go func() { // it ends with the call, at the latest
@@ -96,7 +110,7 @@ func nextBatch(reader flight.MessageReader) (arrow.RecordBatch, error) {
 			return nil, fault.User.Errorf("reading the rows: %s", err.Error()) // a stream that is cut short may wrap io.EOF
 		}
 		return nil, io.EOF
-	case <-time.After(maxIngestPause):
-		return nil, fault.Timeout.Errorf("no rows came for %v", maxIngestPause)
+	case <-time.After(patience):
+		return nil, fault.Timeout.Errorf("no rows came for %v", patience)
 	}
 }

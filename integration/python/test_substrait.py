@@ -76,7 +76,8 @@ def test_datafusion(cursor, sql, optimized):
 
 def test_parameters_and_schema(cursor):
     plan = datafusion_plan(datafusion_on(LAKE), "SELECT id, m FROM t WHERE id > $2 AND s = $1 ORDER BY id LIMIT 2")
-    assert str(cursor.adbc_execute_schema(plan)) == "id: int64\nm: decimal128(15, 2)"
+    fields = [(field.name, str(field.type)) for field in cursor.adbc_execute_schema(plan)]
+    assert fields == [("id", "int64"), ("m", "decimal128(15, 2)")]
     assert run(cursor, plan, ("ab", 5))["id"].to_pylist() == [8, 12]
     assert run(cursor, plan, ("éa_", 100))["id"].to_pylist() == [103, 107]
     with pytest.raises(dbapi.Error, match="2 parameters, but 1 values"):

@@ -3,6 +3,7 @@
 import datetime as dt
 import decimal
 import os
+import time
 import uuid
 
 import pyarrow as pa
@@ -117,8 +118,13 @@ def test_executemany_is_one_commit(cursor, catalog):
 
 def test_ingest_in_every_mode(cursor, catalog):
     data = pa.table({"id": [1, 2], "tag": pa.array(["a", None]).dictionary_encode()})
+
+    def late():
+        time.sleep(0.3)  # the refusal is ready before the dictionary is sent
+        yield from data.to_batches()
+
     with pytest.raises(dbapi.Error, match="not found"):
-        cursor.adbc_ingest("loaded", data, mode="append")
+        cursor.adbc_ingest("loaded", pa.RecordBatchReader.from_batches(data.schema, late()), mode="append")
     for mode, count in [("create", 2), ("append", 4), ("create_append", 6), ("replace", 2)]:
         assert cursor.adbc_ingest("loaded", data, mode=mode) == 2
         assert len(stored(catalog, "main.loaded")) == count
