@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/roost-sql/roost/internal/algebra"
 	"github.com/roost-sql/roost/internal/catalog"
 	"github.com/roost-sql/roost/internal/fault"
 	"github.com/roost-sql/roost/internal/planner"
@@ -168,7 +169,7 @@ func (n *names) wantedOf(table *sqltree.Table) func(column, value string) bool {
 		if !ok || block.Sample != nil || table.Sample != nil || table.Alias.Columns != nil || !joinsPlainly(block.From, table) {
 			return true
 		}
-		for _, condition := range conjuncts(block.Where) {
+		for _, condition := range algebra.Operands(block.Where, "AND") {
 			column, values := n.listedValues(condition)
 			if column == nil {
 				continue
@@ -196,17 +197,6 @@ func joinsPlainly(from sqltree.Relation, table *sqltree.Table) bool {
 	}
 	plain := join.Nearest == nil && slices.Contains([]string{",", "JOIN", "LEFT JOIN", "CROSS JOIN"}, join.Operator)
 	return plain && (joinsPlainly(join.Left, table) || joinsPlainly(join.Right, table))
-}
-
-func conjuncts(condition sqltree.Expr) (all []sqltree.Expr) {
-	and, ok := condition.(*sqltree.Infix)
-	if !ok || and.Operator != "AND" {
-		return []sqltree.Expr{condition}
-	}
-	for _, operand := range and.Operands {
-		all = append(all, conjuncts(operand)...)
-	}
-	return all
 }
 
 // listedValues reads column = 'a' and column IN ('a', 'b'). For anything else the column is nil.
