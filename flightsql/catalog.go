@@ -1,7 +1,6 @@
 package flightsql
 
 import (
-	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -154,7 +153,7 @@ func (h *handlers) DoGetTables(ctx context.Context, command flightsql.GetTables)
 		return matches(table.Name) && (len(types) == 0 || slices.Contains(types, table.Type))
 	}
 	for _, place := range places {
-		tables, err := h.coordinator.DescribeTables(ctx, sessionOf(ctx), place, func(table coordinator.Listed) bool { return command.GetIncludeSchema() && wanted(table) })
+		tables, err := h.coordinator.Tables(ctx, sessionOf(ctx), place, func(table coordinator.Listed) bool { return command.GetIncludeSchema() && wanted(table) })
 		if err != nil {
 			return nil, nil, err
 		}
@@ -164,9 +163,7 @@ func (h *handlers) DoGetTables(ctx context.Context, command flightsql.GetTables)
 			}
 			row := []string{place.Catalog, place.Schema, table.Name, table.Type}
 			if command.GetIncludeSchema() {
-				// An unreadable table has no columns, so that it does not hide the others from a tool. A query on it says what is wrong.
-				schema := tableColumns(place, table.Name, cmp.Or(table.Schema, arrow.NewSchema(nil, nil)), table.SQLTypes)
-				row = append(row, string(flight.SerializeSchema(schema, h.Alloc)))
+				row = append(row, string(flight.SerializeSchema(tableColumns(place, table), h.Alloc)))
 			}
 			rows = append(rows, row)
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/flight/flightsql"
 
@@ -64,7 +63,7 @@ func (s coordinatorService) ListFlights(criteria *flight.Criteria, stream flight
 		return err
 	}
 	for _, place := range places {
-		tables, err := h.coordinator.Tables(ctx, sessionOf(ctx), place)
+		tables, err := h.coordinator.Tables(ctx, sessionOf(ctx), place, func(table coordinator.Listed) bool { return matches(table.Name) })
 		if err != nil {
 			return err
 		}
@@ -72,13 +71,9 @@ func (s coordinatorService) ListFlights(criteria *flight.Criteria, stream flight
 			if !matches(table.Name) {
 				continue
 			}
-			schema, types, err := h.coordinator.TableSchema(ctx, sessionOf(ctx), place, table.Name)
-			if err != nil { // a query on it says what is wrong
-				schema = arrow.NewSchema(nil, nil)
-			}
-			err = stream.Send(&flight.FlightInfo{
+			err := stream.Send(&flight.FlightInfo{
 				FlightDescriptor: &flight.FlightDescriptor{Type: flight.DescriptorPATH, Path: []string{place.Catalog, place.Schema, table.Name}},
-				Schema:           flight.SerializeSchema(tableColumns(place, table.Name, schema, types), h.Alloc), TotalRecords: -1, TotalBytes: -1,
+				Schema:           flight.SerializeSchema(tableColumns(place, table), h.Alloc), TotalRecords: -1, TotalBytes: -1,
 			})
 			if err != nil {
 				return err

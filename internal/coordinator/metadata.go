@@ -66,13 +66,8 @@ func (call invocation) distinctTables(place catalog.Place) ([]catalog.Table, err
 	return slices.CompactFunc(slices.Clone(tables), func(a, b catalog.Table) bool { return a.Name() == b.Name() }), err
 }
 
-// Tables lists a schema's, without their columns.
-func (c *Coordinator) Tables(ctx context.Context, session Session, place catalog.Place) ([]Listed, error) {
-	return c.DescribeTables(ctx, session, place, func(Listed) bool { return false })
-}
-
-// DescribeTables is Tables, with the columns of those that are wanted.
-func (c *Coordinator) DescribeTables(ctx context.Context, session Session, place catalog.Place, wanted func(Listed) bool) (listed []Listed, err error) {
+// Tables lists a schema's, with the columns of those that are wanted.
+func (c *Coordinator) Tables(ctx context.Context, session Session, place catalog.Place, wanted func(Listed) bool) (listed []Listed, err error) {
 	err = c.browse(ctx, session, func(call invocation) error {
 		tables, err := call.distinctTables(place)
 		fields := fieldsByType{}
@@ -86,18 +81,6 @@ func (c *Coordinator) DescribeTables(ctx context.Context, session Session, place
 		return err
 	})
 	return listed, err
-}
-
-// TableSchema returns the schema of SELECT * on a table, and each column's SQL type.
-func (c *Coordinator) TableSchema(ctx context.Context, session Session, place catalog.Place, name string) (schema *arrow.Schema, types []string, err error) {
-	err = c.browse(ctx, session, func(call invocation) error {
-		table, err := call.lookup.Table([]string{place.Catalog, place.Schema, name})
-		if err == nil {
-			schema, types, err = c.schemaOf(ctx, call, table, fieldsByType{})
-		}
-		return err
-	})
-	return schema, types, err
 }
 
 // fieldsByType has how each SQL type leaves, so that a listing asks the kernel once for each and not once for each table.
